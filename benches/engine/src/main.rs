@@ -1,0 +1,2 @@
+//! The benchmark engine.
+fn main() {}
