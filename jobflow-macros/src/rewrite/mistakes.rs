@@ -1,0 +1,126 @@
+//! The usual mistakes in an operator call that show in its syntax, where the macro can say what
+//! to do and rustc cannot.
+//!
+//! The error takes the place of the faulty expression, so rustc has nothing more to say about it.
+
+use proc_macro2::Ident;
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::{BinOp, Expr, ExprClosure, ExprLit, ExprMethodCall, Item, Lit, ReturnType, Stmt};
+
+use super::scope::{Declared, Scope};
+use super::table::Value;
+use crate::keys::ZERO_PARALLELISM;
+
+fn error(tokens: impl ToTokens, message: impl std::fmt::Display) -> Expr {
+    Expr::Verbatim(syn::Error::new_spanned(tokens, message).into_compile_error())
+}
+
+fn replace_body(closure: &mut ExprClosure, error: &Expr) {
+    *closure.body = Expr::Verbatim(quote::quote!({ #error }));
+}
+
+pub(super) fn refuse_zero_parallelism(call: &mut ExprMethodCall) {
+    if let Some(argument) = call.args.first_mut()
+        && matches!(argument, Expr::Lit(ExprLit { lit: Lit::Int(n), .. }) if n.base10_digits() == "0")
+    {
+        *argument = error(&argument, ZERO_PARALLELISM);
+    }
+}
+
+/// Refuses a closure that ends in `Ok(..)`, or in a borrow where a record is due. One with a
+/// written return type means what it says.
+pub(super) fn refuse_wrong_value(closure: &mut ExprClosure, value: Value, operator: &Ident) {
+    if !matches!(closure.output, ReturnType::Default) {
+        return;
+    }
+    let refusal = match tail(&closure.body) {
+        Expr::Call(call) if is_ok(&call.func) => {
+            let message = format!(
+                "the closure of `{operator}` gives its value as it is; remove this `Ok`, and fail \
+                 a record with `?` or `reject!`"
+            );
+            error(&call.func, message)
+        }
+        borrow @ Expr::Reference(_) if value == Value::Record => {
+            let message = "a record outlives the closure that makes it, so it cannot be a \
+                           borrow; give an owned value, as with `.clone()`";
+            error(borrow, message)
+        }
+        _ => return,
+    };
+    replace_body(closure, &refusal);
+}
+
+fn tail(body: &Expr) -> &Expr {
+    match body {
+        Expr::Block(block) if let Some(Stmt::Expr(last, None)) = block.block.stmts.last() => {
+            tail(last)
+        }
+        _ => body,
+    }
+}
+
+fn is_ok(function: &Expr) -> bool {
+    matches!(function, Expr::Path(f) if f.path.segments.len() == 1 && f.path.segments[0].ident == "Ok")
+}
+
+/// Refuses `total += 1` where `total` is a variable of the function around the closure.
+pub(super) fn refuse_assignment_to_capture(closure: &mut ExprClosure, scope: &Scope) {
+    let mut own = Declared::default();
+    own.visit_expr_closure(closure);
+    let mut assigned = Assigned::default();
+    assigned.visit_expr(&closure.body);
+    let is_captured = |name: &&Ident| scope.get(name).is_some() && !own.0.contains(name);
+    if let Some(name) = assigned.0.iter().find(is_captured) {
+        let message = format!(
+            "this closure runs on several threads at once, so it cannot change `{name}`; let the \
+             flow keep the value, with `aggregate` or `map_with`, or share an atomic or a `Mutex`"
+        );
+        replace_body(closure, &error(name, message));
+    }
+}
+
+/// Collects the variables that are assigned to, whole or in part.
+#[derive(Default)]
+struct Assigned(Vec<Ident>);
+
+impl Assigned {
+    fn note(&mut self, place: &Expr) {
+        match place {
+            Expr::Path(path) => self.0.extend(path.path.get_ident().cloned()),
+            Expr::Field(field) => self.note(&field.base),
+            Expr::Index(index) => self.note(&index.expr),
+            _ => {}
+        }
+    }
+}
+
+impl Visit<'_> for Assigned {
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Assign(assignment) => self.note(&assignment.left),
+            Expr::Binary(binary) if is_compound_assignment(binary.op) => self.note(&binary.left),
+            _ => {}
+        }
+        visit::visit_expr(self, expr);
+    }
+
+    fn visit_item(&mut self, _: &Item) {}
+}
+
+fn is_compound_assignment(operator: BinOp) -> bool {
+    matches!(
+        operator,
+        BinOp::AddAssign(_)
+            | BinOp::SubAssign(_)
+            | BinOp::MulAssign(_)
+            | BinOp::DivAssign(_)
+            | BinOp::RemAssign(_)
+            | BinOp::BitXorAssign(_)
+            | BinOp::BitAndAssign(_)
+            | BinOp::BitOrAssign(_)
+            | BinOp::ShlAssign(_)
+            | BinOp::ShrAssign(_)
+    )
+}
