@@ -1,1 +1,56 @@
-//! Stream processing.
+//! Stream processing in which one bad record costs one record, never the job.
+//!
+//! A job is a set of flows. [`job_flow`] registers each, and wraps every operator closure in a shell
+//! that catches its errors and panics on the subtask where they happen. By default the record is
+//! then kept, with its error, as a dead letter, and the flow goes on.
+//!
+//! Flow authors need the [`prelude`]; start at [`Env`] and [`Stream`]. Authors of sources and sinks
+//! need [`connector`].
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod aggregate;
+pub mod connector;
+mod doc_flow;
+mod job;
+mod letters;
+mod memory;
+mod operator;
+mod plan;
+mod record;
+mod runtime;
+mod shell;
+mod stream;
+mod task;
+mod time;
+
+pub use jobflow_macros::{Aggregate, DomainError, Job, job_flow, operators};
+
+pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, Top};
+pub use job::{Job, Secret};
+pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, StoreError};
+pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
+pub use operator::flat_map::Collector;
+pub use record::{Key, Origin, Record};
+pub use runtime::{
+    FlowFailure, FlowReport, OperatorReport, Outcome, Report, Runner, Running, StartError,
+};
+pub use shell::{
+    CodeSpan, Counts, Description, Directive, DomainError, ErrorHandler, Failure, Fault, Kind,
+    Location, Retry,
+};
+pub use stream::{Env, KeyedStream, Stream, Terminal};
+pub use time::{days, hours, millis, mins, secs};
+
+/// What flows are written with: `use jobflow::prelude::*;`.
+pub mod prelude {
+    pub use std::path::PathBuf;
+    pub use std::process::ExitCode;
+
+    pub use crate::{
+        Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, Failure, Fault,
+        Generator, Job, KeyedStream, Max, Mean, Min, Outcome, Retry, Runner, Secret, Stream, Sum,
+        Top, days, hours, job_flow, millis, mins, operators, reject, secs,
+    };
+}

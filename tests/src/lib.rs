@@ -1,1 +1,75 @@
 //! What the end-to-end tests share.
+
+use std::time::Duration;
+
+use jobflow::prelude::*;
+use jobflow::{Counts, DeadLetter, Record, Report};
+
+/// How long a test waits for a condition before it fails.
+pub const PATIENCE: Duration = secs(60);
+
+/// A job with no flows of its own, for tests that add theirs.
+#[derive(Job)]
+#[job(name = "test")]
+pub struct Blank;
+
+/// What a run left behind.
+pub struct Ran<T> {
+    /// The records that reached the end of the flow, in order of arrival.
+    pub output: Vec<T>,
+    /// Its dead letters, read back from the store.
+    pub letters: Vec<DeadLetter>,
+    /// Its report.
+    pub report: Report,
+}
+
+/// Runs one flow, named `flow`, in a state folder of its own, and checks that the counts add up.
+pub fn run<T: Record>(
+    parallelism: usize,
+    flow: impl Fn(&Env) -> Stream<T> + Send + Sync + 'static,
+) -> Ran<T> {
+    let state = tempfile::tempdir().unwrap();
+    let output = Collect::new();
+    let sink = output.clone();
+    let report = Runner::new(Blank)
+        .with_flow("flow", move |env, _| drop(flow(env).sink(sink.clone())))
+        .parallelism(parallelism)
+        .state(state.path())
+        .run()
+        .unwrap();
+    let letters: Vec<DeadLetter> = report.dead_letters().map(Result::unwrap).collect();
+    assert_eq!(letters.len() as u64, report.dead());
+    if report.outcome != Outcome::Failed {
+        for operator in &report.flows[0].operators {
+            assert_eq!(operator.counts.pending, 0, "{operator:#?}");
+        }
+    }
+    Ran {
+        output: output.take(),
+        letters,
+        report,
+    }
+}
+
+impl<T> Ran<T> {
+    /// The output, sorted.
+    pub fn sorted(&self) -> Vec<T>
+    where
+        T: Ord + Clone,
+    {
+        let mut output = self.output.clone();
+        output.sort();
+        output
+    }
+
+    /// The counts of the operator with this name.
+    pub fn counts(&self, operator: &str) -> Counts {
+        self.report.flows[0].operator(operator).unwrap().counts
+    }
+
+    /// The run's one dead letter.
+    pub fn only_letter(&self) -> &DeadLetter {
+        assert_eq!(self.letters.len(), 1, "{:#?}", self.letters);
+        &self.letters[0]
+    }
+}

@@ -1,0 +1,145 @@
+//! How a reader hands over records, and input that did not become one.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Locator;
+use crate::record::{Batch, Origins, Record};
+use crate::shell::{Failure, Hold, Kind, Shell, Stored, Subject, guard};
+
+/// Takes the records of one poll.
+///
+/// A *mark* is a number of the reader's choosing, such as a line, by which the [`Locator`] finds a
+/// record's origin if it fails, here or further on. Within a poll, give all records a mark or none.
+pub struct Emitter<'a, T> {
+    records: Vec<T>,
+    origins: Origins,
+    room: usize,
+    shell: &'a mut Shell,
+    hold: Option<Hold>,
+}
+
+impl<'a, T: Record> Emitter<'a, T> {
+    pub(crate) fn new(shell: &'a mut Shell, room: usize) -> Self {
+        Emitter {
+            records: Vec::new(),
+            origins: Origins::default(),
+            room,
+            shell,
+            hold: None,
+        }
+    }
+
+    pub(crate) fn finish(self) -> (Batch, Option<Hold>) {
+        let mut batch = Batch::new(self.records);
+        if self.origins.marks.len() == batch.len() {
+            batch.origins = self.origins;
+        }
+        self.shell.meter.input.add(batch.len());
+        self.shell.meter.ok.add(batch.len());
+        (batch, self.hold)
+    }
+
+    /// How many more records, good or bad, this poll may hand over. Ask before each one: a failure
+    /// that stops the flow leaves no room.
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.room
+    }
+
+    /// Says what the marks of this poll mean. Call it before the first record.
+    pub fn locate_with(&mut self, locator: Arc<dyn Locator>) {
+        self.origins.locator = Some(locator);
+        self.origins.marks.reserve(self.room);
+    }
+
+    /// Reports that `amount` more of the split's [`size`](super::Source::size) has been read.
+    pub fn advance(&mut self, amount: usize) {
+        self.shell.meter.progress.add(amount);
+    }
+
+    /// Hands over a record that has no origin.
+    #[inline]
+    pub fn push(&mut self, record: T) {
+        if self.hold.is_none() {
+            if self.records.capacity() == 0 {
+                self.records.reserve(self.room);
+            }
+            self.records.push(record);
+            self.room = self.room.saturating_sub(1);
+        }
+    }
+
+    /// Hands over the record that `decode` makes of `bytes`. If it fails or panics, the exact bytes
+    /// become a dead letter.
+    #[inline]
+    pub fn decode<'b>(
+        &mut self,
+        mark: u64,
+        bytes: &'b [u8],
+        decode: impl FnOnce(&'b [u8]) -> Result<T, Failure>,
+    ) {
+        match guard(|| decode(bytes)) {
+            Ok(record) => {
+                self.origins.marks.push(mark);
+                self.push(record);
+            }
+            Err(failure) => self.reject(mark, bytes, failure),
+        }
+    }
+
+    /// Makes a dead letter of input that cannot be decoded.
+    pub fn reject(&mut self, mark: u64, bytes: &[u8], failure: Failure) {
+        let stored = || Stored::Raw(bytes.to_vec());
+        self.fail(Some(mark), &failure.during(Kind::Decode), &stored);
+    }
+
+    /// Makes a dead letter of input that is `length` bytes long, which is over `limit`. The letter
+    /// keeps the start of `head`.
+    pub fn reject_too_large(&mut self, mark: u64, head: &[u8], length: u64, limit: u64) {
+        let message = format!("the record is {length} bytes long, and the limit is {limit}");
+        let failure = Failure::of_kind(Kind::TooLarge, message);
+        self.fail(Some(mark), &failure, &|| Stored::shortened(head, length));
+    }
+
+    /// Hands over records that users' code makes as they are drawn, and returns how many were
+    /// drawn. Draw no more than there is room for.
+    ///
+    /// If drawing one panics, drawing ends there, and the count, which includes that one, is the
+    /// error. Its dead letter holds what `input_of` makes of its place among `records`.
+    #[inline]
+    pub fn draw<I: Serialize>(
+        &mut self,
+        records: impl Iterator<Item = T>,
+        input_of: impl Fn(usize) -> I,
+    ) -> Result<usize, usize> {
+        let before = self.records.len();
+        let outcome = guard(|| {
+            self.records.extend(records);
+            Ok(())
+        });
+        let made = self.records.len() - before;
+        self.room = self.room.saturating_sub(made);
+        outcome.map(|()| made).map_err(|failure| {
+            self.fail(None, &failure, &|| Stored::of(&input_of(made)));
+            made + 1
+        })
+    }
+
+    #[cold]
+    fn fail(&mut self, mark: Option<u64>, failure: &Failure, record: &dyn Fn() -> Stored) {
+        if self.hold.is_some() {
+            return;
+        }
+        let subject = || Subject {
+            origin: mark.and_then(|mark| self.origins.locate(mark)),
+            ..Subject::new(record())
+        };
+        self.hold = self.shell.settle_once(failure, &subject).err();
+        self.room = match self.hold {
+            Some(_) => 0,
+            None => self.room.saturating_sub(1),
+        };
+    }
+}

@@ -1,0 +1,35 @@
+//! What a source or a sink is written on. The built-in connectors use nothing else.
+//!
+//! The runtime calls a connector and never the other way round: it polls readers, hands records to
+//! writers, and says when to commit. Calls on a [`Reader`] or a [`Writer`] share a thread with the
+//! flow's operators. They may use a local disk, but must not wait for input or for a server:
+//! that belongs on a thread of the connector's own, behind a bounded queue, which wakes the
+//! subtask through [`Subtask::waker`].
+
+mod emitter;
+mod error;
+mod intake;
+mod sink;
+mod source;
+
+use std::task::Waker;
+
+pub use emitter::Emitter;
+pub use error::ConnectorError;
+pub use intake::Intake;
+pub use sink::{Sink, SinkStart, Writer};
+pub use source::{Reader, Source, Status};
+
+pub use crate::record::{Locator, Origin};
+
+/// The subtask that a reader or a writer belongs to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Subtask {
+    /// Which of its operator's subtasks this is, from 0.
+    pub index: usize,
+    /// How many subtasks the operator has.
+    pub count: usize,
+    /// Has the subtask polled again soon. It may be called from any thread.
+    pub waker: Waker,
+}

@@ -1,0 +1,80 @@
+//! The traits of a source.
+
+use std::time::Instant;
+
+use super::{ConnectorError, Emitter, Subtask};
+use crate::record::Record;
+
+/// Where a flow's records come from.
+///
+/// A source divides its input into splits. The runtime deals them to the subtasks in turn, split
+/// `i` to subtask `i % parallelism`, and opens a [`Reader`] for each when it gets to it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a source",
+    note = "use `Files`, `Stdin`, `Generator` or `Channel`; for an iterator, call `env.from_iter(..)`"
+)]
+pub trait Source: Send + Sync + 'static {
+    /// What it reads.
+    type Record: Record;
+    /// A part of the input, and the position from which to read it. It is plain data, as it may be
+    /// stored and opened by another process.
+    type Split: Record;
+    /// Reads one split.
+    type Reader: Reader<Record = Self::Record, Split = Self::Split>;
+
+    /// A few words for the plan, such as the format and the path. They must hold no secret.
+    fn describe(&self) -> String;
+
+    /// Whether the input has an end. Operators that wait for the end need one.
+    fn is_bounded(&self) -> bool;
+
+    /// The most subtasks that can share the reading.
+    fn max_parallelism(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Divides the input for `parallelism` subtasks. It is called once, before any record of the job
+    /// flows, and may block. This is the place to find out that the input is missing or unfit.
+    fn splits(&self, parallelism: usize) -> Result<Vec<Self::Split>, ConnectorError>;
+
+    /// How much is left to read of a split, in the unit of [`Emitter::advance`], for showing progress.
+    fn size(&self, _split: &Self::Split) -> Option<u64> {
+        None
+    }
+
+    /// Starts reading a split at its position, on the thread that will poll the reader.
+    fn open(&self, split: Self::Split, subtask: &Subtask) -> Result<Self::Reader, ConnectorError>;
+
+    /// Called once when the flow is over, however it ended, after all readers have been dropped.
+    fn close(&self) {}
+}
+
+/// Reads one split.
+pub trait Reader: 'static {
+    /// What it reads.
+    type Record: Record;
+    /// Its source's split.
+    type Split;
+
+    /// Hands over the next records, while `out` has room and they are at hand, and at most about a
+    /// mebibyte of them. It is not called while the flow pushes back, nor after [`Status::Ended`].
+    fn poll(&mut self, out: &mut Emitter<'_, Self::Record>) -> Result<Status, ConnectorError>;
+
+    /// The split with its position just after the last record that was handed over or rejected.
+    /// Opening it must give the rest. It is called between polls.
+    fn position(&self) -> Self::Split;
+}
+
+/// What follows the records that a poll has handed over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// There may be more at once.
+    Ready,
+    /// There is no more for now. The reader will wake the subtask when there is.
+    Pending,
+    /// There is no more before this time, unless the reader wakes the subtask.
+    PendingUntil(Instant),
+    /// The split has been read to its end.
+    Ended,
+}

@@ -1,0 +1,117 @@
+//! The bytes of a segment: a magic word, a version, then frames.
+//!
+//! A frame is its body's length and CRC-32, both 32-bit little-endian, and a MessagePack body. The
+//! first holds the [`Header`], and each of the others one letter.
+
+use std::io::{self, ErrorKind, Read};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::shell::CodeSpan;
+
+const MAGIC: [u8; 4] = *b"JFDL";
+const VERSION: u32 = 1;
+const FRAME_PREFIX: usize = 8;
+
+pub(super) const EXTENSION: &str = "letters";
+
+/// What all letters of a segment share.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) segment: String,
+    pub(crate) job: String,
+    pub(crate) flow: String,
+    pub(crate) subtask: usize,
+    pub(crate) operators: Arc<[OperatorLabel]>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OperatorLabel {
+    pub(crate) name: String,
+    pub(crate) site: CodeSpan,
+}
+
+impl Header {
+    pub(crate) fn new(
+        job: &str,
+        flow: &str,
+        subtask: usize,
+        operators: Arc<[OperatorLabel]>,
+    ) -> Self {
+        Header {
+            // 51 random bits, short enough to type.
+            segment: (0..10).map(|_| fastrand::digit(36)).collect(),
+            job: job.to_owned(),
+            flow: flow.to_owned(),
+            subtask,
+            operators,
+        }
+    }
+}
+
+pub(super) fn write_start(out: &mut Vec<u8>, header: &Header) -> io::Result<()> {
+    out.extend(MAGIC);
+    out.extend(VERSION.to_le_bytes());
+    write_frame(out, header)
+}
+
+pub(super) fn write_frame(out: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
+    let start = out.len();
+    out.extend([0; FRAME_PREFIX]);
+    rmp_serde::encode::write(out, value).map_err(io::Error::other)?;
+    let (prefix, body) = out[start..].split_at_mut(FRAME_PREFIX);
+    let length =
+        u32::try_from(body.len()).map_err(|_| io::Error::other("a letter is over 4 GiB"))?;
+    prefix[..4].copy_from_slice(&length.to_le_bytes());
+    prefix[4..].copy_from_slice(&crc32fast::hash(body).to_le_bytes());
+    Ok(())
+}
+
+/// `None` if the file ends before its header does.
+pub(super) fn read_start(input: &mut impl Read) -> io::Result<Option<Header>> {
+    let Some([magic, version]) = read_words(input)? else {
+        return Ok(None);
+    };
+    if magic != u32::from_le_bytes(MAGIC) {
+        return Err(invalid("it is not a dead-letter file"));
+    }
+    if version != VERSION {
+        return Err(invalid(format!(
+            "it has format version {version}, and this program reads version {VERSION}; \
+             build the job with a newer jobflow"
+        )));
+    }
+    read_frame(input)
+}
+
+/// `None` at the end of the file. A last frame that is cut short is still being written, or its
+/// writer was killed, and counts as the end.
+pub(super) fn read_frame<T: DeserializeOwned>(input: &mut impl Read) -> io::Result<Option<T>> {
+    let Some([length, checksum]) = read_words(input)? else {
+        return Ok(None);
+    };
+    // The buffer grows as bytes arrive, so a damaged length cannot claim much memory.
+    let mut body = Vec::with_capacity(length.min(1 << 16) as usize);
+    if input.take(length.into()).read_to_end(&mut body)? < length as usize {
+        return Ok(None);
+    }
+    if crc32fast::hash(&body) != checksum {
+        return Err(invalid("it is damaged: a checksum does not match"));
+    }
+    rmp_serde::from_slice(&body).map(Some).map_err(invalid)
+}
+
+fn read_words(input: &mut impl Read) -> io::Result<Option<[u32; 2]>> {
+    let mut words = [[0; 4]; 2];
+    match input.read_exact(words.as_flattened_mut()) {
+        Ok(()) => Ok(Some(words.map(u32::from_le_bytes))),
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn invalid(reason: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, reason)
+}

@@ -1,0 +1,74 @@
+//! All that an operator's instance can reach.
+
+use std::time::Instant;
+
+use super::{Outcome, Signal, Step};
+use crate::connector::Subtask;
+use crate::record::Batch;
+use crate::shell::Shell;
+
+pub(crate) struct Context {
+    pub(crate) shell: Shell,
+    pub(crate) subtask: Subtask,
+    /// Whether a shuffle by key follows, which needs each record's key group.
+    pub(crate) routes_by_key: bool,
+    /// When the operator wants a [`Signal::Tick`].
+    pub(crate) wake_at: Option<Instant>,
+    /// What it has emitted, until the chain moves it on.
+    pub(crate) outputs: Vec<Output>,
+    /// What a sink has prepared, in the codec.
+    pub(crate) commits: Vec<Vec<u8>>,
+}
+
+pub(crate) enum Output {
+    Records {
+        port: usize,
+        batch: Batch,
+    },
+    /// Goes to every port.
+    Signal(Signal),
+}
+
+impl Context {
+    pub(crate) fn new(shell: Shell, subtask: Subtask, routes_by_key: bool) -> Self {
+        Context {
+            shell,
+            subtask,
+            routes_by_key,
+            wake_at: None,
+            outputs: Vec::new(),
+            commits: Vec::new(),
+        }
+    }
+
+    pub(crate) fn emit(&mut self, batch: Batch) {
+        self.emit_to(0, batch);
+    }
+
+    pub(crate) fn emit_to(&mut self, port: usize, batch: Batch) {
+        if !batch.is_empty() {
+            self.outputs.push(Output::Records { port, batch });
+        }
+    }
+
+    /// Passes a signal on, if it is one that travels, and is done with it.
+    pub(crate) fn forward(&mut self, signal: Signal) -> Outcome {
+        if !matches!(signal, Signal::Pull(_) | Signal::Tick) {
+            self.outputs.push(Output::Signal(signal));
+        }
+        Ok(Step::Done)
+    }
+
+    /// Asks for a [`Signal::Tick`] at `time` or before.
+    pub(crate) fn wake_by(&mut self, time: Instant) {
+        self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    pub(crate) fn count_ok(&self, records: usize) {
+        self.shell.meter.ok.add(records);
+    }
+
+    pub(crate) fn count_filtered(&self, records: usize) {
+        self.shell.meter.filtered.add(records);
+    }
+}

@@ -1,0 +1,79 @@
+//! Finding each record's key, and reading it again further on.
+
+use std::sync::Arc;
+
+use super::map::one_for_one;
+use super::{Factory, transform};
+use crate::record::{Batch, Key, Record, key_group};
+use crate::shell::Failure;
+
+type Borrow<K, T> = dyn Fn(&T) -> Result<&K, Failure> + Send + Sync;
+
+/// How the operators after `key_by` get at a record's key.
+pub(crate) struct KeyAccess<K, T> {
+    /// `None` if the keys are in a column.
+    borrow: Option<Arc<Borrow<K, T>>>,
+}
+
+impl<K, T> Clone for KeyAccess<K, T> {
+    fn clone(&self) -> Self {
+        let borrow = self.borrow.clone();
+        KeyAccess { borrow }
+    }
+}
+
+impl<K: Key, T: Record> KeyAccess<K, T> {
+    /// Gives the key of a row of `batch`, and its record. Call it in the shell.
+    #[inline(always)]
+    pub(super) fn of<'b>(
+        &'b self,
+        batch: &'b Batch,
+    ) -> impl Fn(usize, &'b T) -> Result<&'b K, Failure> + Copy {
+        let (column, borrow) = (batch.keys::<K>(), self.borrow.as_deref());
+        move |row, record| match borrow {
+            Some(borrow) => borrow(record),
+            None => Ok(&column[row]),
+        }
+    }
+}
+
+pub(crate) fn key_by<K: Key, T: Record>(
+    key_of: impl Fn(&T) -> Result<K, Failure> + Send + Sync + 'static,
+) -> (Factory, KeyAccess<K, T>) {
+    let factory = transform(move |batch, cx| {
+        let routes = cx.routes_by_key;
+        let mut groups = Vec::with_capacity(if routes { batch.len() } else { 0 });
+        let key_of = |record: &T| {
+            let key = key_of(record)?;
+            if routes {
+                groups.push(key_group(&key));
+            }
+            Ok(key)
+        };
+        let (keyed, step) = one_for_one(batch, cx, key_of, Batch::with_keys);
+        (keyed.with_groups(groups), step)
+    });
+    (factory, KeyAccess { borrow: None })
+}
+
+/// The key is not copied: this finds the records that have none, and later operators borrow it again.
+pub(crate) fn key_by_ref<K: Key, T: Record>(
+    key_of: impl Fn(&T) -> Result<&K, Failure> + Send + Sync + 'static,
+) -> (Factory, KeyAccess<K, T>) {
+    let key_of = Arc::new(key_of);
+    let borrow: Option<Arc<Borrow<K, T>>> = Some(key_of.clone());
+    let factory = transform(move |batch, cx| {
+        if cx.routes_by_key {
+            let group_of = |record: &T| key_of(record).map(key_group);
+            one_for_one(batch, cx, group_of, Batch::with_groups)
+        } else {
+            one_for_one(
+                batch,
+                cx,
+                |record| key_of(record).map(drop),
+                |passed, _| passed,
+            )
+        }
+    });
+    (factory, KeyAccess { borrow })
+}

@@ -1,0 +1,144 @@
+//! What runs at each step of a chain: typed inside, and erased at its edges.
+//!
+//! An operator knows nothing of threads, channels or its neighbours. It is handed a batch or a
+//! signal, puts what it makes in its [`Context`], and says how far it got.
+
+pub(crate) mod batch;
+pub(crate) mod combine;
+mod context;
+pub(crate) mod fan_out;
+pub(crate) mod filter;
+pub(crate) mod flat_map;
+pub(crate) mod key_by;
+pub(crate) mod map;
+pub(crate) mod merge;
+pub(crate) mod reduce;
+pub(crate) mod sink;
+pub(crate) mod source;
+mod totals;
+
+use std::sync::Arc;
+
+pub(crate) use context::{Context, Output};
+
+use crate::connector::ConnectorError;
+use crate::record::Batch;
+use crate::shell::{Failure, Hold, Kind};
+
+/// What travels from one operator to the next, in order.
+pub(crate) enum Event {
+    Records(Batch),
+    Signal(Signal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signal {
+    /// To a source: read up to this many records.
+    Pull(usize),
+    /// The time that this operator asked to be woken at has come.
+    Tick,
+    /// No more is coming for now: pass on what is buffered only for the sake of speed.
+    Flush,
+    /// The input is complete.
+    End,
+    /// The input stops here, incomplete. Nothing that waits for its end may be emitted.
+    Halt,
+}
+
+/// How far an operator got with an event. Unless it is `Done` or `Idle`, it gets the event again,
+/// and of a batch the records that it has left in it.
+pub(crate) enum Step {
+    Done,
+    /// Done, and there was nothing to do.
+    Idle,
+    /// There is more to emit, once what has been emitted has moved on.
+    Again,
+    /// It cannot go on until something wakes the task.
+    Blocked,
+    Hold(Hold),
+}
+
+/// A failure that no record is to blame for.
+pub(crate) enum Fatal {
+    Failed(Failure),
+    /// The output is no longer wanted.
+    Closed,
+}
+
+impl From<ConnectorError> for Fatal {
+    fn from(error: ConnectorError) -> Self {
+        match error {
+            ConnectorError::Failed(error) => {
+                Fatal::Failed(Failure::of_kind(Kind::Infrastructure, error))
+            }
+            ConnectorError::Closed => Fatal::Closed,
+        }
+    }
+}
+
+pub(crate) type Outcome = Result<Step, Fatal>;
+
+pub(crate) trait Operator {
+    /// Takes records from the front of `batch` and deals with them.
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome;
+
+    /// Acts on a signal and, once done with it, forwards it.
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
+        cx.forward(signal)
+    }
+}
+
+/// Makes an operator's instance for one subtask, on the thread that will run it.
+pub(crate) type Factory = Arc<dyn Fn() -> Result<Box<dyn Operator>, Fatal> + Send + Sync>;
+
+pub(crate) fn factory<O: Operator + 'static>(
+    make: impl Fn() -> O + Send + Sync + 'static,
+) -> Factory {
+    Arc::new(move || Ok(Box::new(make())))
+}
+
+/// An operator that keeps nothing between batches, and emits the batch that `process` returns.
+fn transform<F>(process: F) -> Factory
+where
+    F: Fn(&mut Batch, &mut Context) -> (Batch, Step) + Send + Sync + 'static,
+{
+    Transform(Arc::new(process)).into_factory()
+}
+
+type Process = dyn Fn(&mut Batch, &mut Context) -> (Batch, Step) + Send + Sync;
+
+#[derive(Clone)]
+struct Transform(Arc<Process>);
+
+impl Transform {
+    fn into_factory(self) -> Factory {
+        factory(move || self.clone())
+    }
+}
+
+impl Operator for Transform {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        let (output, step) = self.0(batch, cx);
+        cx.emit(output);
+        Ok(step)
+    }
+}
+
+/// Passes records on as they are, where streams meet.
+pub(crate) fn identity() -> Factory {
+    transform(|batch, cx| {
+        cx.count_ok(batch.len());
+        (batch.take(), Step::Done)
+    })
+}
+
+impl Step {
+    /// The step after a pass that has left `rest` of its batch.
+    fn after(pass: crate::shell::Pass, rest: &Batch) -> Self {
+        match pass.hold {
+            Some(hold) => Step::Hold(hold),
+            None if rest.is_empty() => Step::Done,
+            None => Step::Again,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A flow as plain data: built by the stream API, checked, and cut into chains before anything runs.
+
+mod chaining;
+mod check;
+mod graph;
+mod parallelism;
+
+use std::ops::Range;
+
+pub(crate) use check::PlanError;
+pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route, Work};
+
+use crate::shell::Directive;
+
+/// Each subtask has a channel to every other, so far more threads than cores cost a great deal.
+pub(crate) const MAX_PARALLELISM: usize = 256;
+
+const _: () = assert!(MAX_PARALLELISM <= crate::record::KEY_GROUPS);
+
+/// What holds for a flow's operators unless they say otherwise.
+#[derive(Clone, Copy)]
+pub(crate) struct Defaults {
+    pub(crate) parallelism: usize,
+    pub(crate) on_error: Directive,
+}
+
+pub(crate) struct Plan {
+    pub(crate) flow: String,
+    pub(crate) on_error: Directive,
+    /// Each has a name of its own.
+    pub(crate) operators: Vec<OperatorSpec>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) chains: Vec<Chain>,
+    pub(crate) edges: Vec<Edge>,
+}
+
+/// Nodes that run on one thread and hand each other batches directly.
+pub(crate) struct Chain {
+    /// A tree, rooted at the first, in which a node comes after the one that feeds it.
+    pub(crate) nodes: Vec<usize>,
+    pub(crate) parallelism: usize,
+}
+
+/// Channels from the subtasks of one chain to those of another.
+pub(crate) struct Edge {
+    /// `None` if it carries the chain's dead letters.
+    pub(crate) port: Option<Port>,
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) route: Route,
+}
+
+impl Plan {
+    pub(crate) fn new(flow: &str, mut graph: Graph, defaults: Defaults) -> Result<Self, PlanError> {
+        check::check(&mut graph)?;
+        let parallelism = parallelism::assign(&mut graph, defaults.parallelism);
+        let (chains, edges) = chaining::cut(&graph, &parallelism);
+        Ok(Plan {
+            flow: flow.to_owned(),
+            on_error: defaults.on_error,
+            operators: graph.operators,
+            nodes: graph.nodes,
+            chains,
+            edges,
+        })
+    }
+
+    /// Worker `i` runs subtask `i` of every chain.
+    pub(crate) fn workers(&self) -> usize {
+        self.chains
+            .iter()
+            .map(|chain| chain.parallelism)
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub(crate) fn parallelism_of(&self, node: usize) -> usize {
+        let chain = self.chains.iter().find(|chain| chain.nodes.contains(&node));
+        chain.map_or(0, |chain| chain.parallelism)
+    }
+
+    /// The subtasks that subtask `sender` has a channel to, on one edge.
+    pub(crate) fn receivers(&self, edge: &Edge, sender: usize) -> Range<usize> {
+        let subtasks = self.chains[edge.to].parallelism;
+        match edge.route {
+            Route::Forward => sender % subtasks..sender % subtasks + 1,
+            Route::Rebalance | Route::ByKey => 0..subtasks,
+        }
+    }
+}

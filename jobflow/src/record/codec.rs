@@ -1,0 +1,97 @@
+//! The one encoding of users' values: MessagePack with field names.
+//!
+//! It describes itself, so `untagged`, `flatten`, `serde_json::Value` and fields added with
+//! `#[serde(default)]` all come back.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+pub(crate) use rmp_serde::decode::Error as DecodeError;
+pub(crate) use rmp_serde::encode::Error as EncodeError;
+
+pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, EncodeError> {
+    // Most records fit, which saves growing the buffer several times.
+    let mut bytes = Vec::with_capacity(128);
+    let mut serializer = rmp_serde::Serializer::new(&mut bytes)
+        .with_struct_map()
+        .with_human_readable();
+    value.serialize(&mut serializer)?;
+    Ok(bytes)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
+    T::deserialize(&mut rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())
+}
+
+/// An encoded value as JSON, for people to read. What JSON cannot hold becomes text.
+pub(crate) fn to_json(mut bytes: &[u8]) -> Result<Json, rmpv::decode::Error> {
+    rmpv::decode::read_value(&mut bytes).map(json_of)
+}
+
+fn json_of(value: rmpv::Value) -> Json {
+    use rmpv::Value;
+    let float = |number: f64| {
+        serde_json::Number::from_f64(number).map_or_else(|| number.to_string().into(), Json::Number)
+    };
+    match value {
+        Value::Nil => Json::Null,
+        Value::Boolean(flag) => flag.into(),
+        Value::Integer(number) => number
+            .as_i64()
+            .map_or_else(|| number.as_u64().into(), Json::from),
+        Value::F32(number) if number.is_finite() => number.into(),
+        Value::F32(number) => float(number.into()),
+        Value::F64(number) => float(number),
+        Value::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
+        Value::Binary(bytes) | Value::Ext(_, bytes) => bytes.into(),
+        Value::Array(items) => items.into_iter().map(json_of).collect(),
+        Value::Map(fields) => fields
+            .into_iter()
+            .map(|(key, value)| match json_of(key) {
+                Json::String(name) => (name, json_of(value)),
+                other => (other.to_string(), json_of(value)),
+            })
+            .collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use serde::Deserialize;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Loose {
+        Number(u32),
+        Address(std::net::Ipv4Addr),
+    }
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Awkward {
+        loose: Vec<Loose>,
+        #[serde(flatten)]
+        rest: BTreeMap<String, Json>,
+    }
+
+    #[test]
+    fn self_describing_types_come_back() {
+        let value = Awkward {
+            loose: vec![Loose::Number(1), Loose::Address([10, 0, 0, 1].into())],
+            rest: [("extra".to_owned(), json!({"a": [1.5, null]}))].into(),
+        };
+        assert_eq!(decode::<Awkward>(&encode(&value).unwrap()).unwrap(), value);
+    }
+
+    #[test]
+    fn what_json_cannot_hold_is_shown_as_text() {
+        let value = (BTreeMap::from([((1, 2), f64::NAN)]), u64::MAX, -1);
+        let shown = to_json(&encode(&value).unwrap()).unwrap();
+        assert_eq!(shown, json!([{"[1,2]": "NaN"}, u64::MAX, -1]));
+    }
+}

@@ -1,0 +1,32 @@
+//! Records, the batches they travel in, their keys and their one binary encoding.
+
+mod batch;
+pub(crate) mod codec;
+mod column;
+mod key;
+mod key_hash;
+mod origin;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use batch::{BATCH, Batch};
+pub use key::Key;
+pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
+pub(crate) use origin::Origins;
+pub use origin::{Locator, Origin};
+
+/// What a stream can carry: any `Serialize + DeserializeOwned + Send + 'static` type.
+///
+/// Records move between threads as they are. One is serialized only when it has to be stored,
+/// as in a dead letter.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a record",
+    label = "not `Serialize + DeserializeOwned + Send + 'static`",
+    note = "a record moves between threads and is stored when it fails",
+    note = "add `#[derive(serde::Serialize, serde::Deserialize)]`, own the data (`String`, not `&str`), and use `Arc` in place of `Rc`"
+)]
+pub trait Record: Serialize + DeserializeOwned + Send + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + Send + 'static> Record for T {}

@@ -1,0 +1,15 @@
+//! Running a job: planning its flows, giving them threads, and reporting on them.
+
+mod embedded;
+mod error;
+mod launch;
+mod report;
+mod runner;
+mod running;
+mod supervisor;
+mod wiring;
+
+pub use error::StartError;
+pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report};
+pub use runner::Runner;
+pub use running::Running;

@@ -1,0 +1,245 @@
+//! What became of a job, its flows and their records.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::letters::{DeadLetter, LetterRun, StoreError};
+use crate::shell::{CodeSpan, Counts, Description};
+use crate::task::{Cause, Ending, FlowRun};
+
+/// A job's outcome and counts. It serializes as the JSON that `run --report` writes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this layout. Fields may be added without a new one.
+    pub version: u32,
+    /// The job's name.
+    pub job: String,
+    /// The worst of its flows' outcomes.
+    pub outcome: Outcome,
+    /// How long it has run.
+    pub seconds: f64,
+    /// Its flows.
+    pub flows: Vec<FlowReport>,
+}
+
+/// How a flow or a job ended, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It read all its input, and its sinks have committed.
+    Finished,
+    /// It was asked to stop before the end of its input.
+    Stopped,
+    /// Whoever read its output wanted no more, as when a pipe closes.
+    Closed,
+    /// It finished, but more than half of some operator's records became dead letters.
+    OverBudget,
+    /// It could not go on.
+    Failed,
+    /// It has not ended yet.
+    Running,
+}
+
+/// One flow's part of a [`Report`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FlowReport {
+    /// The flow's name.
+    pub name: String,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The first cause, if it failed.
+    pub failure: Option<FlowFailure>,
+    /// How long it has run.
+    pub seconds: f64,
+    /// The share of its input that it has read, from 0 to 1, if its sources know their size.
+    pub progress: Option<f64>,
+    /// Its operators, in the order in which they were added.
+    pub operators: Vec<OperatorReport>,
+    #[serde(skip)]
+    letters: LetterRun,
+}
+
+/// Why a flow failed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FlowFailure {
+    /// The operator in which it happened, if it was in one.
+    pub operator: Option<String>,
+    /// That operator's code.
+    pub site: Option<CodeSpan>,
+    /// The subtask on which it happened, if it was on one.
+    pub subtask: Option<usize>,
+    /// The error.
+    #[serde(flatten)]
+    pub failure: Description,
+    /// The record at which [`Directive::Stop`](crate::Directive::Stop) ended the flow. It is still
+    /// pending and not in the store, so it has no id.
+    pub record: Option<DeadLetter>,
+}
+
+/// One operator's part of a [`Report`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct OperatorReport {
+    /// The operator's name.
+    pub name: String,
+    /// The method that added it, such as `map`.
+    pub kind: &'static str,
+    /// Its code.
+    pub site: CodeSpan,
+    /// How many subtasks it has.
+    pub parallelism: usize,
+    /// What became of its records, on all subtasks together.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Whether more than half of its records became dead letters.
+    pub over_budget: bool,
+    /// One of its dead letters.
+    pub example: Option<DeadLetter>,
+}
+
+impl Report {
+    pub(super) fn new(job: &str, flows: Vec<FlowReport>) -> Self {
+        Report {
+            version: 1,
+            job: job.to_owned(),
+            outcome: flows
+                .iter()
+                .map(|flow| flow.outcome)
+                .max()
+                .unwrap_or(Outcome::Finished),
+            seconds: flows.iter().map(|flow| flow.seconds).fold(0.0, f64::max),
+            flows,
+        }
+    }
+
+    /// The flow with this name.
+    pub fn flow(&self, name: &str) -> Option<&FlowReport> {
+        self.flows.iter().find(|flow| flow.name == name)
+    }
+
+    /// How many records became dead letters.
+    pub fn dead(&self) -> u64 {
+        self.flows.iter().map(FlowReport::dead).sum()
+    }
+
+    /// Reads this run's dead letters from the store.
+    pub fn dead_letters(&self) -> impl Iterator<Item = Result<DeadLetter, StoreError>> {
+        self.flows.iter().flat_map(|flow| flow.letters.letters())
+    }
+}
+
+impl FlowReport {
+    pub(super) fn running(flow: &FlowRun, time: Duration) -> Self {
+        FlowReport {
+            name: flow.plan.flow.clone(),
+            outcome: Outcome::Running,
+            failure: None,
+            seconds: time.as_secs_f64(),
+            progress: progress(flow),
+            operators: (0..flow.plan.operators.len())
+                .map(|index| OperatorReport::new(flow, index))
+                .collect(),
+            letters: flow.letters.clone(),
+        }
+    }
+
+    pub(super) fn ended(flow: &FlowRun, time: Duration, ending: Option<&Ending>) -> Self {
+        let mut report = FlowReport::running(flow, time);
+        report.outcome = match ending {
+            None if report.operators.iter().any(|operator| operator.over_budget) => {
+                Outcome::OverBudget
+            }
+            None => Outcome::Finished,
+            Some(Ending::Stopped) => Outcome::Stopped,
+            Some(Ending::Closed) => Outcome::Closed,
+            Some(Ending::Failed(cause)) => {
+                report.failure = Some(FlowFailure::new(flow, cause));
+                Outcome::Failed
+            }
+        };
+        report
+    }
+
+    /// The operator with this name.
+    pub fn operator(&self, name: &str) -> Option<&OperatorReport> {
+        self.operators.iter().find(|operator| operator.name == name)
+    }
+
+    /// How many records its sources have read.
+    pub fn read(&self) -> u64 {
+        let sources = self
+            .operators
+            .iter()
+            .filter(|operator| operator.kind == "source");
+        sources.map(|source| source.counts.input).sum()
+    }
+
+    /// How many records became dead letters.
+    pub fn dead(&self) -> u64 {
+        self.operators
+            .iter()
+            .map(|operator| operator.counts.dead)
+            .sum()
+    }
+}
+
+/// The mean over the sources, as each measures its input in a unit of its own.
+fn progress(flow: &FlowRun) -> Option<f64> {
+    let sources = flow
+        .splits
+        .iter()
+        .zip(&flow.meters)
+        .filter(|(splits, _)| !splits.is_empty());
+    let shares = sources.map(|(splits, meters)| {
+        let size: u64 = splits.iter().map(|split| split.size).sum::<Option<u64>>()?;
+        let read: u64 = meters.iter().map(|meter| meter.progress.get()).sum();
+        Some(if read < size {
+            read as f64 / size as f64
+        } else {
+            1.0
+        })
+    });
+    let shares: Vec<f64> = shares.collect::<Option<_>>()?;
+    (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64)
+}
+
+impl FlowFailure {
+    fn new(flow: &FlowRun, cause: &Cause) -> Self {
+        let operator = cause.operator.map(|index| &flow.plan.operators[index]);
+        FlowFailure {
+            operator: operator.map(|operator| operator.name.clone()),
+            site: operator.map(|operator| operator.site.clone()),
+            subtask: cause.subtask,
+            failure: cause.failure.clone(),
+            record: cause.record.clone(),
+        }
+    }
+}
+
+impl OperatorReport {
+    fn new(flow: &FlowRun, index: usize) -> Self {
+        let operator = &flow.plan.operators[index];
+        let mut counts = Counts::default();
+        let mut parallelism = 0;
+        for (node, meters) in flow.plan.nodes.iter().zip(&flow.meters) {
+            if node.operator == index {
+                meters.iter().for_each(|meter| counts += meter.read());
+                parallelism = meters.len();
+            }
+        }
+        OperatorReport {
+            name: operator.name.clone(),
+            kind: operator.kind,
+            site: operator.site.clone(),
+            parallelism,
+            counts,
+            over_budget: counts.dead > counts.input / 2,
+            example: flow.examples[index].get().cloned(),
+        }
+    }
+}

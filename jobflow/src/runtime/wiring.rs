@@ -1,0 +1,73 @@
+//! Joining a flow's tasks with bounded crossbeam channels, one for each sender and receiver.
+
+use std::task::Waker;
+
+use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
+
+use crate::operator::Event;
+use crate::task::{FlowRun, Inlet, Outlet, Wiring};
+
+/// Events that may wait for one subtask on one edge. It is enough to ride out a thread's turn on
+/// other work, and keeps what is in flight within the cache.
+const EVENTS_PER_RECEIVER: usize = 64;
+
+/// With fewer, a sender and a receiver would take turns in place of working at once.
+const LEAST_CAPACITY: usize = 4;
+
+/// For each worker, its tasks' channels, in the order of the chains.
+pub(super) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
+    let plan = &flow.plan;
+    let unwired = |chain, subtask| Wiring {
+        chain,
+        subtask,
+        inlets: Vec::new(),
+        outlets: Vec::new(),
+    };
+    let mut tasks: Vec<Vec<Wiring>> = (plan.chains.iter().enumerate())
+        .map(|(index, chain)| {
+            (0..chain.parallelism)
+                .map(|subtask| unwired(index, subtask))
+                .collect()
+        })
+        .collect();
+    for (index, edge) in plan.edges.iter().enumerate() {
+        let senders = plan.chains[edge.from].parallelism;
+        let capacity = LEAST_CAPACITY.max(EVENTS_PER_RECEIVER / senders.max(2));
+        for from in 0..senders {
+            let mut outlets: Vec<Box<dyn Outlet>> = Vec::new();
+            for to in plan.receivers(edge, from) {
+                let (sender, receiver) = bounded(capacity);
+                outlets.push(Box::new(End(sender, flow.wakers[to].clone())));
+                let inlet = End(receiver, flow.wakers[from].clone());
+                tasks[edge.to][to].inlets.push(Box::new(inlet));
+            }
+            tasks[edge.from][from].outlets.push((index, outlets));
+        }
+    }
+    let mut workers: Vec<Vec<Wiring>> = (0..plan.workers()).map(|_| Vec::new()).collect();
+    for wiring in tasks.into_iter().flatten() {
+        workers[wiring.subtask].push(wiring);
+    }
+    workers
+}
+
+/// One end of a channel, and the waker of the worker at the other.
+struct End<C>(C, Waker);
+
+impl Outlet for End<Sender<Event>> {
+    fn try_send(&mut self, event: Event) -> Option<Event> {
+        match self.0.try_send(event) {
+            Err(TrySendError::Full(event)) => return Some(event),
+            // A receiver leaves early only when the flow is aborted.
+            Err(TrySendError::Disconnected(_)) => {}
+            Ok(()) => self.1.wake_by_ref(),
+        }
+        None
+    }
+}
+
+impl Inlet for End<Receiver<Event>> {
+    fn try_receive(&mut self) -> Option<Event> {
+        self.0.try_recv().ok().inspect(|_| self.1.wake_by_ref())
+    }
+}

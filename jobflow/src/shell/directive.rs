@@ -1,0 +1,24 @@
+//! What can be done about a failed record.
+
+use serde::{Deserialize, Serialize};
+
+use super::Retry;
+
+/// What to do with a record that has failed.
+///
+/// The first of these that answers decides: the operator's `on_error`, the error's own
+/// `#[domain(..)]`, the flow's `on_error`, the job's. If none does, it is a dead letter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Directive {
+    /// Keep the record with its error, durably, and go on.
+    #[default]
+    DeadLetter,
+    /// Count the record and go on.
+    Skip,
+    /// Back off and call the closure again. When the attempts are used up, or where trying again
+    /// cannot help (a line that does not decode, a merge), it is a dead letter.
+    Retry(Retry),
+    /// End this flow as failed, short of this record. Other flows go on.
+    Stop,
+}

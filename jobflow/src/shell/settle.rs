@@ -1,0 +1,147 @@
+//! One subtask's shell for one operator: it gives each failure its outcome.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Directive, Entry, Failure, Fault, Meter, Policy, Stored};
+use crate::record::{Batch, Origin, Record};
+use crate::time::Now;
+
+pub(crate) struct Shell {
+    operator: usize,
+    name: String,
+    subtask: usize,
+    policy: Policy,
+    pub(crate) meter: Arc<Meter>,
+    /// Set by the task before each call.
+    pub(crate) now: Now,
+    /// Letters that the task has yet to store.
+    pub(crate) letters: Vec<Entry>,
+    /// How often the record that waits for a retry has failed.
+    pub(super) failed_attempts: u32,
+}
+
+/// Why an operator cannot get past a record.
+pub(crate) enum Hold {
+    RetryAt(Instant),
+    Stop(Box<Entry>),
+}
+
+/// What failed.
+pub(crate) struct Subject {
+    pub(crate) record: Stored,
+    pub(crate) origin: Option<Origin>,
+    pub(crate) event_time: Option<i64>,
+}
+
+impl Subject {
+    pub(crate) fn new(record: Stored) -> Self {
+        Subject {
+            record,
+            origin: None,
+            event_time: None,
+        }
+    }
+
+    pub(crate) fn row<T: Record>(batch: &Batch, row: usize) -> Self {
+        Subject {
+            record: Stored::of(&batch.records::<T>()[row]),
+            origin: batch.origin(row),
+            event_time: batch.times.get(row).copied(),
+        }
+    }
+}
+
+impl Shell {
+    pub(crate) fn new(
+        operator: usize,
+        name: &str,
+        subtask: usize,
+        policy: Policy,
+        meter: Arc<Meter>,
+        now: Now,
+    ) -> Self {
+        Shell {
+            operator,
+            name: name.to_owned(),
+            subtask,
+            policy,
+            meter,
+            now,
+            letters: Vec::new(),
+            failed_attempts: 0,
+        }
+    }
+
+    /// Settles the failure of a call that the operator can make again.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn settle(
+        &mut self,
+        failure: &Failure,
+        attempt: u32,
+        subject: &dyn Fn() -> Subject,
+    ) -> Result<(), Hold> {
+        let directive = self.decide(failure, attempt);
+        if let Directive::Retry(retry) = directive
+            && let Some(pause) = retry.pause_after(attempt)
+        {
+            self.failed_attempts = attempt;
+            self.meter.retries.add(1);
+            return Err(Hold::RetryAt(self.now.instant + pause));
+        }
+        self.conclude(directive, failure, attempt, subject)
+    }
+
+    /// Settles a failure that trying again cannot mend, of something not yet counted as input.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn settle_once(
+        &mut self,
+        failure: &Failure,
+        subject: &dyn Fn() -> Subject,
+    ) -> Result<(), Hold> {
+        self.meter.input.add(1);
+        self.conclude(self.decide(failure, 1), failure, 1, subject)
+    }
+
+    fn decide(&self, failure: &Failure, attempt: u32) -> Directive {
+        self.policy.decide(&Fault {
+            failure,
+            operator: &self.name,
+            subtask: self.subtask,
+            attempt,
+        })
+    }
+
+    fn conclude(
+        &mut self,
+        directive: Directive,
+        failure: &Failure,
+        attempts: u32,
+        subject: &dyn Fn() -> Subject,
+    ) -> Result<(), Hold> {
+        let entry = || {
+            let subject = subject();
+            Entry {
+                operator: self.operator,
+                time: self.now.wall,
+                failure: failure.describe(),
+                attempts,
+                record: subject.record,
+                origin: subject.origin,
+                event_time: subject.event_time,
+            }
+        };
+        match directive {
+            Directive::Skip => self.meter.skipped.add(1),
+            Directive::Stop => return Err(Hold::Stop(Box::new(entry()))),
+            Directive::DeadLetter | Directive::Retry(_) => {
+                let entry = entry();
+                self.letters.push(entry);
+                self.meter.dead.add(1);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! What flow authors build with. Each method adds to the plan; nothing runs until the job does.
+
+mod env;
+mod keyed;
+mod options;
+mod routing;
+mod stateless;
+mod tip;
+
+use std::marker::PhantomData;
+
+pub use env::Env;
+pub use keyed::KeyedStream;
+pub(crate) use tip::Tip;
+
+/// Records of type `T`, on their way through a flow.
+///
+/// Closures borrow their record, so that it is still there for a dead letter if they fail. Under
+/// [`job_flow`](crate::job_flow) they may use `?` and [`reject!`](crate::reject); elsewhere, the
+/// `try_` methods take closures that return a `Result`. A panic costs one record either way.
+#[must_use = "a stream must end in `sink`, `print` or `for_each`"]
+pub struct Stream<T> {
+    tip: Tip,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T> Stream<T> {
+    fn at(tip: Tip) -> Self {
+        let record = PhantomData;
+        Stream { tip, record }
+    }
+}
+
+/// The operator in which a stream ends, so that it can be named and configured.
+pub struct Terminal {
+    tip: Tip,
+}

@@ -1,0 +1,47 @@
+//! Settings of the operator that was just added, alike on every builder type.
+
+use std::sync::Arc;
+
+use super::{KeyedStream, Stream, Terminal};
+use crate::shell::{ErrorHandler, Site};
+
+macro_rules! operator_options {
+    ($builder:ident $(<$($parameter:ident),+>)?) => {
+        impl $(<$($parameter),+>)? $builder $(<$($parameter),+>)? {
+            /// Names the operator just added, for plans, reports and dead letters. The name must be
+            /// the only such in its flow.
+            pub fn name(self, name: impl Into<String>) -> Self {
+                let name = name.into();
+                self.tip.configure(|operator| operator.name = name);
+                self
+            }
+
+            /// Runs the operator just added on this many subtasks, from 1 to 256, in place of the
+            /// flow's number.
+            pub fn parallelism(self, subtasks: usize) -> Self {
+                self.tip.configure(|operator| operator.parallelism = Some(subtasks));
+                self
+            }
+
+            /// Decides what becomes of the records that fail in the operator just added.
+            ///
+            /// It takes a [`Directive`](crate::Directive), a [`Retry`](crate::Retry), or a closure
+            /// that gets the [`Fault`](crate::Fault) and runs on the subtask that holds the record.
+            /// A closure that returns `None` leaves the choice to the error, the flow and the job.
+            pub fn on_error(self, handler: impl ErrorHandler) -> Self {
+                self.tip.configure(|operator| operator.on_error = Some(Arc::new(handler)));
+                self
+            }
+
+            #[doc(hidden)]
+            pub fn shell(mut self, site: &'static Site) -> Self {
+                self.tip.site = Some(site);
+                self
+            }
+        }
+    };
+}
+
+operator_options!(Stream<T>);
+operator_options!(KeyedStream<K, T>);
+operator_options!(Terminal);

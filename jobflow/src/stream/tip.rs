@@ -1,0 +1,79 @@
+//! The untyped place in a graph that every builder type wraps.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::operator::Factory;
+use crate::plan::{Graph, Input, Node, OperatorSpec, Port, Route, Work};
+use crate::shell::{CodeSpan, Site};
+
+#[derive(Clone)]
+pub(crate) struct Tip {
+    pub(super) graph: Rc<RefCell<Graph>>,
+    pub(super) port: Port,
+    /// How the next operator is to get these records.
+    pub(super) route: Route,
+    /// What a macro has said about the next operator.
+    pub(super) site: Option<&'static Site>,
+}
+
+impl Tip {
+    pub(super) fn new(graph: Rc<RefCell<Graph>>, node: Node) -> Self {
+        let port = graph.borrow_mut().add_node(node);
+        Tip {
+            graph,
+            port,
+            route: Route::Forward,
+            site: None,
+        }
+    }
+
+    pub(super) fn input(&self) -> Input {
+        Input {
+            from: self.port,
+            route: self.route,
+        }
+    }
+
+    /// Declares the next operator, and returns a node of it that reads from here.
+    #[track_caller]
+    pub(super) fn next_node(&self, kind: &'static str, work: Work) -> Node {
+        let operator = self
+            .graph
+            .borrow_mut()
+            .add_operator(kind, CodeSpan::of(self.site));
+        Node {
+            inputs: vec![self.input()],
+            ..Node::new(operator, work)
+        }
+    }
+
+    pub(super) fn then(self, node: Node) -> Self {
+        Tip::new(self.graph, node)
+    }
+
+    /// Adds an operator that is one plain node.
+    #[track_caller]
+    pub(super) fn step(self, kind: &'static str, factory: Factory) -> Self {
+        let node = self.next_node(kind, Work::Step(factory));
+        self.then(node)
+    }
+
+    pub(super) fn routed(self, route: Route) -> Self {
+        Tip { route, ..self }
+    }
+
+    /// Changes the operator that was added last.
+    pub(super) fn configure(&self, change: impl FnOnce(&mut OperatorSpec)) {
+        let graph = &mut *self.graph.borrow_mut();
+        change(&mut graph.operators[graph.nodes[self.port.node].operator]);
+    }
+
+    /// Reports a mistake in the next operator.
+    #[track_caller]
+    pub(super) fn refuse(&self, message: impl Into<String>) {
+        self.graph
+            .borrow_mut()
+            .refuse(CodeSpan::of(self.site), message);
+    }
+}

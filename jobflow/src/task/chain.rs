@@ -1,0 +1,278 @@
+//! Moving events through the operators of one chain.
+//!
+//! The last stage that has input always runs first. So a batch goes all the way through while it is
+//! in the cache, a stage that cannot go on holds up all before it, and inboxes stay short.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::mail::Mail;
+use super::{Cause, Ending, FlowRun, Polled};
+use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step};
+use crate::record::Batch;
+use crate::shell::{Entry, Hold, guard};
+use crate::time::Now;
+
+/// A stage with much to emit gets this many turns in a poll, and then other tasks have theirs.
+const TURNS: usize = 16;
+
+pub(super) struct Stage {
+    /// The node that it runs or, for an exchange, sends from.
+    node: usize,
+    operator: Box<dyn Operator>,
+    cx: Context,
+    counts_input: bool,
+    /// For each port, the stage that it feeds.
+    pub(super) targets: Vec<Option<usize>>,
+    inbox: VecDeque<Event>,
+    /// It waits to retry a record until then.
+    not_before: Option<Instant>,
+    has_unflushed_output: bool,
+    /// It has passed on the end of its input, and drops whatever still comes.
+    has_ended: bool,
+}
+
+impl Stage {
+    pub(super) fn new(
+        node: usize,
+        operator: Box<dyn Operator>,
+        cx: Context,
+        counts_input: bool,
+    ) -> Self {
+        Stage {
+            node,
+            operator,
+            cx,
+            counts_input,
+            targets: Vec::new(),
+            inbox: VecDeque::new(),
+            not_before: None,
+            has_unflushed_output: false,
+            has_ended: false,
+        }
+    }
+
+    fn receive(&mut self, event: Event) {
+        if let (Event::Records(batch), true) = (&event, self.counts_input) {
+            self.cx.shell.meter.input.add(batch.len());
+        }
+        if !self.has_ended {
+            self.inbox.push_back(event);
+        }
+    }
+
+    /// Hands the operator its next event. A panic here is outside any shell, as in a `Drop`.
+    fn call(&mut self, now: Now) -> Result<Step, Fatal> {
+        self.cx.shell.now = now;
+        let call = || {
+            Ok(match self.inbox.front_mut() {
+                Some(Event::Records(batch)) => self.operator.process(batch, &mut self.cx),
+                Some(Event::Signal(signal)) => self.operator.signal(*signal, &mut self.cx),
+                None => Ok(Step::Idle),
+            })
+        };
+        guard(call).map_err(Fatal::Failed)?
+    }
+}
+
+/// What a run of the chain came to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ran {
+    Nothing,
+    /// Nothing, as a stage cannot go on.
+    Stalled,
+    /// Nothing but passing on a flush.
+    Flushed,
+    Worked,
+}
+
+pub(super) struct Chain {
+    pub(super) flow: Arc<FlowRun>,
+    /// A stage comes after the one that feeds it.
+    pub(super) stages: Vec<Stage>,
+    /// The stage that sends this chain's dead letters to the flow's stream of them.
+    pub(super) letter_stage: Option<usize>,
+    pub(super) mail: Mail,
+}
+
+impl Chain {
+    pub(super) fn push(&mut self, event: Event) {
+        self.stages[0].receive(event);
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), Ending> {
+        self.push(Event::Signal(Signal::Flush));
+        self.mail.flush()
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        self.stages.iter().all(|stage| stage.inbox.is_empty())
+    }
+
+    pub(super) fn head_has_ended(&self) -> bool {
+        self.stages[0].has_ended
+    }
+
+    pub(super) fn head_input(&self) -> u64 {
+        self.stages[0].cx.shell.meter.input.get()
+    }
+
+    /// Wakes the stages whose time has come.
+    pub(super) fn ring(&mut self, now: Now) {
+        for stage in &mut self.stages {
+            if stage
+                .cx
+                .wake_at
+                .take_if(|time| *time <= now.instant)
+                .is_some()
+            {
+                stage.receive(Event::Signal(Signal::Tick));
+            }
+        }
+    }
+
+    pub(super) fn wake_at(&self) -> Option<Instant> {
+        // Only the stage that would run next can end a stall by waking.
+        let retry = self
+            .next_stage()
+            .and_then(|index| self.stages[index].not_before);
+        self.stages
+            .iter()
+            .filter_map(|stage| stage.cx.wake_at)
+            .chain(retry)
+            .min()
+    }
+
+    fn next_stage(&self) -> Option<usize> {
+        self.stages
+            .iter()
+            .rposition(|stage| !stage.inbox.is_empty())
+    }
+
+    pub(super) fn run(&mut self, now: Now) -> Result<Ran, Ending> {
+        let mut ran = Ran::Nothing;
+        let mut turns = 0;
+        while turns < TURNS
+            && let Some(index) = self.next_stage()
+        {
+            let stage = &mut self.stages[index];
+            let is_flush = matches!(stage.inbox[0], Event::Signal(Signal::Flush));
+            let step = match stage.not_before.take_if(|time| *time > now.instant) {
+                Some(time) => Step::Hold(Hold::RetryAt(time)),
+                None => {
+                    stage.not_before = None;
+                    let step = stage.call(now);
+                    // Letters are kept even if the stage then failed.
+                    self.post_letters(index)?;
+                    step.map_err(|fatal| self.ending_at(index, fatal))?
+                }
+            };
+            let stage = &mut self.stages[index];
+            let is_stuck = matches!(step, Step::Blocked | Step::Hold(Hold::RetryAt(_)));
+            if !is_stuck && !matches!(step, Step::Idle) || !stage.cx.outputs.is_empty() {
+                ran = ran.max(if is_flush { Ran::Flushed } else { Ran::Worked });
+            }
+            match step {
+                Step::Done | Step::Idle => drop(stage.inbox.pop_front()),
+                Step::Again => turns += 1,
+                Step::Blocked => {}
+                Step::Hold(Hold::RetryAt(time)) => stage.not_before = Some(time),
+                Step::Hold(Hold::Stop(entry)) => self.stop_at(index, *entry),
+            }
+            if !self.move_outputs(index) && is_stuck && !self.flush_after(index) {
+                self.mail.flush()?;
+                return Ok(ran.max(Ran::Stalled));
+            }
+        }
+        Ok(ran)
+    }
+
+    /// Keeps what a stuck stage has already emitted from waiting with it. Returns whether there was any.
+    fn flush_after(&mut self, index: usize) -> bool {
+        let stage = &mut self.stages[index];
+        if stage.has_unflushed_output {
+            stage.cx.outputs.push(Output::Signal(Signal::Flush));
+        }
+        self.move_outputs(index)
+    }
+
+    /// Returns whether there were any.
+    fn move_outputs(&mut self, index: usize) -> bool {
+        let (before, after) = self.stages.split_at_mut(index + 1);
+        let stage = &mut before[index];
+        let had_outputs = !stage.cx.outputs.is_empty();
+        for output in stage.cx.outputs.drain(..) {
+            match output {
+                Output::Records { port, batch } => {
+                    stage.has_unflushed_output = true;
+                    if let Some(&Some(target)) = stage.targets.get(port) {
+                        after[target - index - 1].receive(Event::Records(batch));
+                    }
+                }
+                Output::Signal(signal) => {
+                    stage.has_unflushed_output &= signal != Signal::Flush;
+                    stage.has_ended |= matches!(signal, Signal::End | Signal::Halt);
+                    for target in stage.targets.iter().flatten() {
+                        after[target - index - 1].receive(Event::Signal(signal));
+                    }
+                }
+            }
+        }
+        if stage.has_ended {
+            stage.inbox.clear();
+            stage.cx.wake_at = None;
+        }
+        had_outputs
+    }
+
+    fn post_letters(&mut self, index: usize) -> Result<(), Ending> {
+        let entries = &mut self.stages[index].cx.shell.letters;
+        if !entries.is_empty() {
+            let letters = self.mail.post(entries, self.letter_stage.is_some())?;
+            if let Some(stage) = self.letter_stage {
+                self.stages[stage].receive(Event::Records(Batch::new(letters)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The records before the failed one still flow on; it and those behind it stay pending.
+    fn stop_at(&mut self, index: usize, entry: Entry) {
+        let stage = &mut self.stages[index];
+        stage.cx.outputs.push(Output::Signal(Signal::Halt));
+        self.flow.halt(Ending::Failed(Box::new(Cause {
+            operator: Some(entry.operator),
+            subtask: Some(stage.cx.subtask.index),
+            failure: entry.failure.clone(),
+            record: self.mail.show(entry),
+        })));
+    }
+
+    fn ending_at(&self, index: usize, fatal: Fatal) -> Ending {
+        let stage = &self.stages[index];
+        let operator = self.flow.plan.nodes[stage.node].operator;
+        Ending::of(fatal, Some(operator), Some(stage.cx.subtask.index))
+    }
+
+    /// Called when the input is over and has been drained, until it says that it is done.
+    pub(super) fn finish(&mut self) -> Result<Polled, Ending> {
+        if let Some(stage) = self.letter_stage.take() {
+            let signal = if self.flow.is_halting() {
+                Signal::Halt
+            } else {
+                Signal::End
+            };
+            self.stages[stage].receive(Event::Signal(signal));
+            return Ok(Polled::Progress);
+        }
+        self.mail.sync()?;
+        for stage in &mut self.stages {
+            for commit in mem::take(&mut stage.cx.commits) {
+                self.flow.prepared(stage.node, commit);
+            }
+        }
+        Ok(Polled::Done)
+    }
+}

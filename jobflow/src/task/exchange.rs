@@ -1,0 +1,130 @@
+//! The sending end of an edge: it deals records to channels, and never blocks on one.
+
+use std::collections::VecDeque;
+
+use crate::operator::{Context, Event, Operator, Outcome, Signal, Step};
+use crate::plan::Route;
+use crate::record::{BATCH, Batch};
+
+/// The sending end of a bounded channel.
+pub(crate) trait Outlet: Send {
+    /// Hands the event back if the channel is full. The host then wakes the task when it has room.
+    fn try_send(&mut self, event: Event) -> Option<Event>;
+}
+
+/// A shuffle waits until it can give each receiver a batch, but holds no more batches than this.
+const MAX_GATHERED_BATCHES: usize = 8;
+
+pub(super) struct Exchange {
+    route: Route,
+    lanes: Vec<Lane>,
+    /// The lane that a rebalance serves next.
+    turn: usize,
+    /// Records that wait to be dealt by key.
+    gathered: Option<Batch>,
+    /// Whether the current event has been dealt, and only waits for room.
+    is_dealt: bool,
+}
+
+struct Lane {
+    outlet: Box<dyn Outlet>,
+    /// What did not fit in the channel. No input is taken until it has gone.
+    overflow: VecDeque<Event>,
+}
+
+impl Exchange {
+    pub(super) fn new(route: Route, outlets: Vec<Box<dyn Outlet>>, subtask: usize) -> Self {
+        let lane = |outlet| Lane {
+            outlet,
+            overflow: VecDeque::new(),
+        };
+        Exchange {
+            route,
+            lanes: outlets.into_iter().map(lane).collect(),
+            turn: subtask,
+            gathered: None,
+            is_dealt: false,
+        }
+    }
+
+    fn deal(&mut self, mut batch: Batch) {
+        let lanes = self.lanes.len();
+        if lanes == 1 || self.route != Route::ByKey {
+            // In runs, so that even a few slow records are spread.
+            let share = batch.len().div_ceil(lanes);
+            while !batch.is_empty() {
+                let run = batch.split_front(share);
+                self.lanes[self.turn % lanes]
+                    .overflow
+                    .push_back(Event::Records(run));
+                self.turn = self.turn % lanes + 1;
+            }
+            return;
+        }
+        let gathered = match &mut self.gathered {
+            Some(gathered) => {
+                gathered.append(batch);
+                gathered
+            }
+            None => self.gathered.insert(batch),
+        };
+        if gathered.len() >= BATCH * lanes.min(MAX_GATHERED_BATCHES) {
+            self.deal_gathered();
+        }
+    }
+
+    fn deal_gathered(&mut self) {
+        let Some(gathered) = self.gathered.take() else {
+            return;
+        };
+        let parts = gathered.scatter(self.lanes.len());
+        for (lane, part) in self.lanes.iter_mut().zip(parts) {
+            if !part.is_empty() {
+                lane.overflow.push_back(Event::Records(part));
+            }
+        }
+    }
+
+    /// Returns whether everything has gone.
+    fn send(&mut self) -> bool {
+        for lane in &mut self.lanes {
+            while let Some(event) = lane.overflow.pop_front() {
+                if let Some(event) = lane.outlet.try_send(event) {
+                    lane.overflow.push_front(event);
+                    break;
+                }
+            }
+        }
+        self.is_dealt = self.lanes.iter().any(|lane| !lane.overflow.is_empty());
+        !self.is_dealt
+    }
+}
+
+impl Operator for Exchange {
+    fn process(&mut self, batch: &mut Batch, _: &mut Context) -> Outcome {
+        if !self.is_dealt {
+            self.deal(batch.take());
+        }
+        Ok(if self.send() {
+            Step::Done
+        } else {
+            Step::Blocked
+        })
+    }
+
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
+        if !self.is_dealt {
+            self.deal_gathered();
+            if matches!(signal, Signal::End | Signal::Halt) {
+                for lane in &mut self.lanes {
+                    lane.overflow.push_back(Event::Signal(signal));
+                }
+            }
+        }
+        if self.send() {
+            cx.forward(signal)
+        } else {
+            Ok(Step::Blocked)
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Where a task's dead letters go: to the store, to the report and to the flow's own stream of them.
+
+use std::sync::Arc;
+
+use super::{Ending, FlowRun};
+use crate::connector::ConnectorError;
+use crate::letters::{DeadLetter, Header, LetterWriter, StoreError};
+use crate::shell::Entry;
+
+pub(super) struct Mail {
+    flow: Arc<FlowRun>,
+    writer: LetterWriter,
+}
+
+impl Mail {
+    pub(super) fn new(flow: Arc<FlowRun>, subtask: usize) -> Self {
+        let header = Header::new(flow.job, &flow.plan.flow, subtask, flow.labels.clone());
+        let writer = LetterWriter::new(&flow.letters, header);
+        Mail { flow, writer }
+    }
+
+    /// Stores the entries, and returns them as letters if they are `wanted`.
+    pub(super) fn post(
+        &mut self,
+        entries: &mut Vec<Entry>,
+        wanted: bool,
+    ) -> Result<Vec<DeadLetter>, Ending> {
+        let mut letters = Vec::new();
+        for entry in entries.drain(..) {
+            let operator = entry.operator;
+            let number = self
+                .writer
+                .append(&entry)
+                .map_err(|error| self.failed(error, Some(operator)))?;
+            let example = &self.flow.examples[operator];
+            if (wanted || example.get().is_none())
+                && let Some(letter) = DeadLetter::assemble(self.writer.header(), number, entry)
+            {
+                example.get_or_init(|| letter.clone());
+                letters.extend(wanted.then_some(letter));
+            }
+        }
+        Ok(letters)
+    }
+
+    /// An entry as a letter that is not stored, and so has no id.
+    pub(super) fn show(&self, entry: Entry) -> Option<DeadLetter> {
+        let letter = DeadLetter::assemble(self.writer.header(), 0, entry)?;
+        let id = String::new();
+        Some(DeadLetter { id, ..letter })
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), Ending> {
+        self.writer
+            .flush()
+            .map_err(|error| self.failed(error, None))
+    }
+
+    pub(super) fn sync(&mut self) -> Result<(), Ending> {
+        self.writer.sync().map_err(|error| self.failed(error, None))
+    }
+
+    fn failed(&self, error: StoreError, operator: Option<usize>) -> Ending {
+        Ending::of(
+            ConnectorError::from(error),
+            operator,
+            Some(self.writer.header().subtask),
+        )
+    }
+}
+
+impl Drop for Mail {
+    fn drop(&mut self) {
+        // A task that finishes has synced already. If it was aborted, the flow has its cause.
+        if self.flow.is_aborted() {
+            let _ = self.writer.sync();
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! End-to-end tests, as one binary so that they link once.
+
+mod shell;
