@@ -1,2 +1,78 @@
-//! The benchmark engine.
-fn main() {}
+//! jobflow as an ENGINE of `benches/peers/WORKLOADS.md`: each workload is an ordinary flow, run on
+//! default settings.
+
+mod bids;
+mod digest;
+mod files;
+
+use std::error::Error;
+use std::time::Instant;
+
+use clap::Parser;
+use jobflow::prelude::*;
+
+use digest::DigestSink;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The status by which an engine says that it has no such workload.
+const NO_SUCH_WORKLOAD: u8 = 3;
+
+#[derive(Parser)]
+struct Arguments {
+    workload: String,
+    #[arg(long, default_value_t = 1_000_000)]
+    records: u64,
+    #[arg(long, default_value_t = 10_000)]
+    keys: u64,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    #[arg(long, default_value_t = 1)]
+    parallelism: usize,
+    #[arg(long, default_value = "input")]
+    input: PathBuf,
+    #[arg(long, default_value = ".jobflow")]
+    out: PathBuf,
+}
+
+/// The benchmark's workloads.
+#[derive(Job)]
+struct Bench {
+    records: u64,
+    keys: u64,
+    seed: u64,
+    input: PathBuf,
+    #[job(skip)]
+    digest: DigestSink,
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let arguments = Arguments::parse();
+    let digest = DigestSink::default();
+    let job = Bench {
+        records: arguments.records,
+        keys: arguments.keys,
+        seed: arguments.seed,
+        input: arguments.input,
+        digest: digest.clone(),
+    };
+    let started = Instant::now();
+    let runner = Runner::new(job)
+        .flow(arguments.workload)
+        .parallelism(arguments.parallelism);
+    let report = match runner.state(arguments.out).run() {
+        Err(jobflow::StartError::UnknownFlow { .. }) => return Ok(NO_SUCH_WORKLOAD.into()),
+        report => report?,
+    };
+    let seconds = started.elapsed().as_secs_f64();
+    if let Some(failure) = report.flows.iter().find_map(|flow| flow.failure.as_ref()) {
+        return Err(failure.failure.to_string().into());
+    }
+    let (total, dead) = (digest.total(), report.dead());
+    let (rows, sum) = (total.rows, total.sum);
+    println!(
+        r#"{{"rows": {rows}, "digest": "{sum:016x}", "dead": {dead}, "seconds": {seconds:.6}}}"#
+    );
+    Ok(ExitCode::SUCCESS)
+}

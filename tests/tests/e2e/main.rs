@@ -1,3 +1,6 @@
 //! End-to-end tests, as one binary so that they link once.
 
+mod letters;
+mod operators;
+mod runtime;
 mod shell;

@@ -1,0 +1,59 @@
+//! The workloads on generated bids.
+
+use std::hint::select_unpredictable;
+
+use jobflow::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Bench;
+use crate::digest::{mix, row};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Bid {
+    auction: u64,
+    bidder: u64,
+    price: u64,
+    time: u64,
+}
+
+/// The contract's `a` and `b` for each index.
+pub(crate) fn draws(job: &Bench) -> impl Fn(u64) -> (u64, u64) + use<> {
+    let base = mix(job.seed);
+    move |i| {
+        let x = base.wrapping_add(i.wrapping_mul(2));
+        (mix(x), mix(x.wrapping_add(1)))
+    }
+}
+
+#[operators]
+fn bids(env: &Env, job: &Bench) -> Stream<Bid> {
+    let (draw, all) = (draws(job), job.keys);
+    let (hot, bidders) = (all / 100, all.wrapping_mul(100));
+    env.source(Generator::new(job.records, move |i| {
+        let (a, b) = draw(i);
+        Bid {
+            auction: (a >> 1) % select_unpredictable(a & 1 == 1, all, hot).max(1),
+            bidder: (b >> 24) % bidders.max(1),
+            price: 1 + (b & 0xFFFF),
+            time: 60_000 + i / 100 + (a >> 56),
+        }
+    }))
+}
+
+#[job_flow(Bench)]
+fn chain(env: &Env, job: &Bench) {
+    bids(env, job)
+        .filter(|bid| bid.auction % 10 != 3)
+        .map(|bid| Bid {
+            price: bid.price * 908 / 1000,
+            ..*bid
+        })
+        .filter(|bid| bid.price > 100)
+        .map(|bid| Bid {
+            bidder: bid.bidder ^ bid.auction,
+            ..*bid
+        })
+        .filter(|bid| bid.bidder % 7 != 0)
+        .map(|bid| row([bid.auction, bid.bidder, bid.price]))
+        .sink(job.digest.clone());
+}
