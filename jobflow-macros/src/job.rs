@@ -19,6 +19,7 @@ const FIELD_KEYS: &[Key<Keys>] = &[keys::DEFAULT, keys::SKIP];
 /// The flags that every job binary has, which a setting's flag would collide with.
 const BUILT_IN_FLAGS: &[&str] = &[
     "config",
+    "dot",
     "flow",
     "fresh",
     "from",

@@ -11,6 +11,8 @@
 #[path = "private.rs"]
 pub mod __private;
 mod aggregate;
+#[cfg(feature = "cli")]
+mod cli;
 pub mod connector;
 mod doc_flow;
 mod job;
@@ -28,6 +30,8 @@ mod time;
 pub use jobflow_macros::{Aggregate, DomainError, Job, job_flow, operators};
 
 pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, Top};
+#[cfg(feature = "cli")]
+pub use cli::main;
 pub use job::{Job, Secret};
 pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};

@@ -9,6 +9,7 @@
 mod emitter;
 mod error;
 mod intake;
+pub(crate) mod overlay;
 mod sink;
 mod source;
 
@@ -17,6 +18,7 @@ use std::task::Waker;
 pub use emitter::Emitter;
 pub use error::ConnectorError;
 pub use intake::Intake;
+pub use overlay::claim_terminal;
 pub use sink::{Sink, SinkStart, Writer};
 pub use source::{Reader, Source, Status};
 

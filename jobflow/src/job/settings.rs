@@ -33,8 +33,14 @@ pub struct Values(pub HashMap<&'static str, Vec<String>>);
 #[doc(hidden)]
 #[derive(Debug)]
 pub enum SettingError {
-    Missing { name: &'static str },
-    Invalid { name: &'static str, reason: String },
+    Missing {
+        name: &'static str,
+    },
+    Invalid {
+        name: &'static str,
+        text: String,
+        reason: String,
+    },
 }
 
 type Parser<T> = fn(&str) -> Result<T, String>;
@@ -42,9 +48,14 @@ type Parser<T> = fn(&str) -> Result<T, String>;
 impl Values {
     pub fn list<T>(&self, name: &'static str, parse: Parser<T>) -> Result<Vec<T>, SettingError> {
         let texts = self.0.get(name).into_iter().flatten();
-        texts
-            .map(|text| parse(text).map_err(|reason| SettingError::Invalid { name, reason }))
-            .collect()
+        let value_of = |text: &String| {
+            parse(text).map_err(|reason| SettingError::Invalid {
+                name,
+                text: text.clone(),
+                reason,
+            })
+        };
+        texts.map(value_of).collect()
     }
 
     pub fn optional<T>(

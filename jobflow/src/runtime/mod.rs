@@ -12,4 +12,6 @@ mod wiring;
 pub use error::StartError;
 pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report};
 pub use runner::Runner;
+#[cfg(feature = "cli")]
+pub(crate) use runner::{DEFAULT_STATE, Run};
 pub use running::Running;

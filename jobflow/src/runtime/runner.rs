@@ -13,6 +13,8 @@ use crate::plan::{Defaults, MAX_PARALLELISM, Plan};
 use crate::shell::{CapturePanics, Directive, Failure, guard};
 use crate::stream::Env;
 
+pub(crate) const DEFAULT_STATE: &str = ".jobflow";
+
 /// Runs a job inside an application. A job binary calls [`main`](crate::main) instead.
 ///
 /// ```
@@ -154,7 +156,7 @@ impl Run {
             info,
             selected: Vec::new(),
             parallelism: None,
-            state: PathBuf::from(".jobflow"),
+            state: PathBuf::from(DEFAULT_STATE),
             overwrite: false,
             job,
             flows: flows.collect(),

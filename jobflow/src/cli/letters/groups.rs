@@ -1,0 +1,132 @@
+//! Counting letters by flow, operator and error, in bounded memory.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::pattern::pattern;
+use crate::cli::text;
+use crate::letters::DeadLetter;
+use crate::shell::Kind;
+
+/// How many errors of one operator are told apart: some hundreds of kilobytes.
+const TRACKED: usize = 1000;
+/// How many of those get a row of their own: the most frequent, as many as fit on a screen.
+const SHOWN: usize = 20;
+/// A row has the start of an error, and `show` has the rest.
+const ERROR_CHARS: usize = 160;
+
+/// By flow and operator.
+#[derive(Default)]
+pub(super) struct Groups(BTreeMap<(String, String), Errors>);
+
+#[derive(Default)]
+struct Errors {
+    /// By kind and the hash of the pattern.
+    tracked: HashMap<(Kind, u64), Group>,
+    /// All others, by kind and the line that raised them, of which a program has only so many.
+    rest: BTreeMap<(Kind, Option<u32>), Group>,
+}
+
+/// Letters with alike errors, and the first of them as an example.
+pub(super) struct Group {
+    pub(super) kind: Kind,
+    pub(super) count: u64,
+    pub(super) variety: Variety,
+    pub(super) id: String,
+    pub(super) error: String,
+    /// The hash of the example's whole error.
+    exact: u64,
+    line: Option<u32>,
+}
+
+/// How much the errors of a group differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Variety {
+    Same,
+    Similar,
+    Mixed,
+}
+
+pub(super) struct Row {
+    pub(super) flow: String,
+    pub(super) operator: String,
+    pub(super) group: Group,
+}
+
+impl FromIterator<DeadLetter> for Groups {
+    fn from_iter<I: IntoIterator<Item = DeadLetter>>(letters: I) -> Self {
+        let mut groups = Groups::default();
+        for letter in letters {
+            let message = letter.failure.to_string();
+            let group = Group {
+                kind: letter.failure.kind,
+                count: 1,
+                variety: Variety::Same,
+                id: letter.id,
+                error: text::shorten(&message, ERROR_CHARS),
+                exact: xxh3_64(message.as_bytes()),
+                line: letter.failure.raised_at.map(|location| location.line),
+            };
+            let errors = groups.0.entry((letter.flow, letter.operator)).or_default();
+            errors.add(xxh3_64(pattern(&message).as_bytes()), group);
+        }
+        groups
+    }
+}
+
+impl Groups {
+    pub(super) fn into_rows(self) -> Vec<Row> {
+        let rows_of = |((flow, operator), errors): ((String, String), Errors)| {
+            errors.into_groups().into_iter().map(move |group| Row {
+                flow: flow.clone(),
+                operator: operator.clone(),
+                group,
+            })
+        };
+        self.0.into_iter().flat_map(rows_of).collect()
+    }
+}
+
+impl Errors {
+    fn add(&mut self, pattern: u64, group: Group) {
+        let key = (group.kind, pattern);
+        if let Some(known) = self.tracked.get_mut(&key) {
+            known.absorb(&group, Variety::Similar);
+        } else if self.tracked.len() < TRACKED {
+            self.tracked.insert(key, group);
+        } else {
+            self.add_to_rest(group);
+        }
+    }
+
+    fn add_to_rest(&mut self, group: Group) {
+        self.rest
+            .entry((group.kind, group.line))
+            .and_modify(|rest| rest.absorb(&group, Variety::Mixed))
+            .or_insert(group);
+    }
+
+    /// The largest first.
+    fn into_groups(mut self) -> Vec<Group> {
+        let rank = |group: &Group| (Reverse(group.count), group.id.len(), group.id.clone());
+        let mut groups: Vec<Group> = self.tracked.drain().map(|(_, group)| group).collect();
+        groups.sort_by_cached_key(rank);
+        for group in groups.split_off(SHOWN.min(groups.len())) {
+            self.add_to_rest(group);
+        }
+        groups.extend(self.rest.into_values());
+        groups.sort_by_cached_key(rank);
+        groups
+    }
+}
+
+impl Group {
+    fn absorb(&mut self, other: &Group, if_different: Variety) {
+        self.count += other.count;
+        if other.exact != self.exact {
+            self.variety = if_different;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! `dead-letters show`: one letter, with nothing left out.
+
+use annotate_snippets::Level;
+use clap::ArgMatches;
+
+use super::json_line;
+use crate::cli::diagnostic::Diagnostic;
+use crate::cli::{Abort, Exit, args, output};
+use crate::job::JobEntry;
+use crate::letters::{DeadLetter, LetterStore};
+
+pub(in crate::cli) fn show(job: &JobEntry, args: &ArgMatches) -> Result<Exit, Abort> {
+    let (job, state) = (job.info.name, args::state(args));
+    let id = args.get_one::<String>("id").map_or("", String::as_str);
+    let found = LetterStore::new(state, job).find(id);
+    let found = found.map_err(|error| Abort::Failed(Diagnostic::of_error(&error)))?;
+    let letter = found.ok_or_else(|| {
+        let state = state.display();
+        Diagnostic::error(format!("job `{job}` has no dead letter `{id}` in {state}"))
+            .help("`dead-letters list` gives ids, and `--state DIR` names another folder")
+    })?;
+    output::print(&match args.get_flag("json") {
+        true => json_line(&letter).map_err(Abort::Stdout)?,
+        false => describe(&letter).render(),
+    })?;
+    Ok(Exit::Done)
+}
+
+fn describe(letter: &DeadLetter) -> Diagnostic {
+    let DeadLetter {
+        id,
+        job,
+        flow,
+        operator,
+        subtask,
+        ..
+    } = letter;
+    let title = format!("{id}, from flow `{flow}` of job `{job}`");
+    let described = Diagnostic::new(Level::WARNING.with_name("dead letter"), title)
+        .whole()
+        .at(
+            &letter.site,
+            format!("in `{operator}`, on subtask {subtask}"),
+        )
+        .letter(letter)
+        .note("kind", letter.failure.kind)
+        .note("attempts", letter.attempts)
+        .note("failed at", &letter.time);
+    match letter.event_time {
+        Some(millis) => match jiff::Timestamp::from_millisecond(millis) {
+            Ok(time) => described.note("event time", time),
+            Err(_) => described.note("event time", format!("{millis} ms from the epoch")),
+        },
+        None => described,
+    }
+}

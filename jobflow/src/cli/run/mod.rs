@@ -1,0 +1,52 @@
+//! `run`: starting the job, watching it, and telling how it went.
+
+mod progress;
+mod report_file;
+mod summary;
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches};
+
+use super::{Abort, Exit, args, output};
+use crate::job::JobEntry;
+use crate::runtime::Outcome;
+use report_file::ReportFile;
+
+pub(super) fn flags() -> impl Iterator<Item = Arg> {
+    args::planning_flags().into_iter().chain([
+        args::state_flag(),
+        args::path("report", "FILE", "Write the outcome and counts as JSON"),
+        args::switch("overwrite", "Replace an earlier run's output"),
+        args::switch("quiet", "Show no progress bar"),
+    ])
+}
+
+pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit, Abort> {
+    let mut run = args::planned(job, args)?;
+    run.state = args::state(args).to_owned();
+    run.overwrite = args.get_flag("overwrite");
+    let report_file = args.get_one::<PathBuf>("report");
+    let report_file = report_file
+        .map(|path| ReportFile::check(path))
+        .transpose()?;
+
+    let running = run.start()?;
+    if !args.get_flag("quiet") {
+        progress::show(&running);
+    }
+    let report = running.wait();
+
+    if report.outcome != Outcome::Closed {
+        let list_letters = args::letters_command(again, "list", args);
+        output::tell(&summary::render(&report, &list_letters));
+    }
+    if let Some(file) = report_file {
+        file.write(&report).map_err(Abort::Failed)?;
+    }
+    Ok(match report.outcome {
+        Outcome::Finished | Outcome::Stopped | Outcome::Closed => Exit::Done,
+        Outcome::OverBudget => Exit::OverBudget,
+        Outcome::Failed | Outcome::Running => Exit::Failed,
+    })
+}

@@ -1,0 +1,92 @@
+//! A line for each flow on the terminal, while the job runs.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::cli::run::summary;
+use crate::connector::overlay;
+use crate::runtime::{FlowReport, Outcome, Running};
+
+/// A job that is over sooner shows no bar, which would only flash.
+const FIRST_DRAW: Duration = Duration::from_millis(300);
+const TICK: Duration = Duration::from_millis(100);
+/// The rate is that of the last two seconds: steady enough to read, and a stall shows.
+const RATE_TICKS: usize = 20;
+/// The length of every bar.
+const STEPS: u64 = 1000;
+
+/// Returns when the job is over, or when there is no terminal to draw on.
+pub(super) fn show(running: &Running) {
+    let display = MultiProgress::new();
+    if display.is_hidden() || running.wait_for(FIRST_DRAW) {
+        return;
+    }
+    let flows = running.report().flows;
+    let width = flows.iter().map(|flow| flow.name.len()).max().unwrap_or(0);
+    let line_of = |flow| Line::new(&display, flow, width);
+    let mut lines: Vec<Line> = flows.iter().map(line_of).collect();
+    let bars: Vec<ProgressBar> = lines.iter().map(|line| line.bar.clone()).collect();
+    let erase = move || bars.iter().for_each(ProgressBar::finish_and_clear);
+    let overlay = overlay::Overlay::new(erase);
+    loop {
+        let flows = running.report().flows;
+        let draw = || {
+            lines
+                .iter_mut()
+                .zip(&flows)
+                .for_each(|(line, flow)| line.draw(flow))
+        };
+        if !overlay.draw(draw) || running.wait_for(TICK) {
+            return;
+        }
+    }
+}
+
+struct Line {
+    bar: ProgressBar,
+    /// The time and the records read, at the last ticks.
+    samples: VecDeque<(f64, u64)>,
+}
+
+impl Line {
+    fn new(display: &MultiProgress, flow: &FlowReport, name_width: usize) -> Self {
+        let gauge = match flow.progress {
+            Some(_) => "[{bar:20.cyan}] {percent:>3}%",
+            None => "{spinner:.cyan}",
+        };
+        let template = format!("{{prefix:{name_width}.bold}} {gauge} {{wide_msg}}");
+        let style = ProgressStyle::with_template(&template).expect("the template is well formed");
+        let bar = ProgressBar::hidden()
+            .with_style(style.progress_chars("=> "))
+            .with_prefix(flow.name.clone());
+        bar.set_length(STEPS);
+        Line {
+            bar: display.add(bar),
+            samples: VecDeque::from([(0.0, 0)]),
+        }
+    }
+
+    fn draw(&mut self, flow: &FlowReport) {
+        let read = flow.read();
+        let pace = match flow.outcome {
+            Outcome::Running => format!("{}/s", HumanCount(self.rate(flow.seconds, read))),
+            ended => summary::verdict(ended).0.to_lowercase(),
+        };
+        let (read, dead) = (HumanCount(read), HumanCount(flow.dead()));
+        self.bar
+            .set_message(format!("{read} read, {dead} dead, {pace}"));
+        let position = (flow.progress.unwrap_or(0.0) * STEPS as f64) as u64;
+        self.bar.update(|state| state.set_pos(position));
+    }
+
+    fn rate(&mut self, now: f64, read: u64) -> u64 {
+        let (then, read_then) = self.samples[0];
+        if self.samples.len() == RATE_TICKS {
+            self.samples.pop_front();
+        }
+        self.samples.push_back((now, read));
+        (read.saturating_sub(read_then) as f64 / (now - then)).round() as u64
+    }
+}

@@ -1,0 +1,125 @@
+//! What a run ends with: what failed and where, worst first, and then a line for each flow.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use annotate_snippets::Level;
+use anstyle::Style;
+use console::Alignment::{Left, Right};
+use indicatif::HumanCount;
+
+use crate::cli::diagnostic::Diagnostic;
+use crate::cli::output::{BAD, BOLD, GOOD, WARY, paint, table};
+use crate::cli::text::count;
+use crate::runtime::{FlowFailure, FlowReport, OperatorReport, Outcome, Report};
+
+pub(super) fn render(report: &Report, list_letters: &str) -> String {
+    let mut flows: Vec<&FlowReport> = report.flows.iter().collect();
+    flows.sort_by_key(|flow| Reverse(flow.outcome));
+    let failures = flows
+        .iter()
+        .filter_map(|flow| Some(failed_flow(flow, flow.failure.as_ref()?)));
+    let losses = flows.iter().flat_map(|flow| {
+        let operators = flow.operators.iter();
+        operators.filter_map(|operator| failed_records(flow, operator))
+    });
+    let mut summary: String = failures
+        .chain(losses)
+        .map(|diagnostic| diagnostic.render() + "\n")
+        .collect();
+    let rows: Vec<_> = flows.iter().map(|flow| row(flow)).collect();
+    summary += &table("", [Left, Left, Right, Right, Right, Right, Right], &rows);
+    if report.dead() > 0 {
+        let letters = count(report.dead(), "dead letter");
+        summary += &format!("\nTo see the {letters}: {}\n", paint(BOLD, list_letters));
+    }
+    summary
+}
+
+pub(super) fn verdict(outcome: Outcome) -> (&'static str, Style) {
+    match outcome {
+        Outcome::Finished => ("Finished", GOOD),
+        Outcome::Stopped => ("Stopped", WARY),
+        Outcome::Closed => ("Closed", WARY),
+        Outcome::OverBudget => ("Over budget", BAD),
+        Outcome::Failed => ("Failed", BAD),
+        Outcome::Running => ("Running", BOLD),
+    }
+}
+
+fn failed_flow(flow: &FlowReport, cause: &FlowFailure) -> Diagnostic {
+    let title = format!("flow `{}` failed: {}", flow.name, cause.failure.error);
+    let mut diagnostic = Diagnostic::error(title).behind(&cause.failure);
+    if let (Some(operator), Some(site)) = (&cause.operator, &cause.site) {
+        let subtask = cause
+            .subtask
+            .map(|subtask| format!(", on subtask {subtask}"));
+        let label = format!("in `{operator}`{}", subtask.unwrap_or_default());
+        diagnostic = diagnostic.at(site, label);
+    }
+    match &cause.record {
+        Some(letter) => diagnostic.record_of(letter).note(
+            "note",
+            "the directive for this error is `Stop`, so the flow ended short of this record",
+        ),
+        None => diagnostic,
+    }
+}
+
+fn failed_records(flow: &FlowReport, operator: &OperatorReport) -> Option<Diagnostic> {
+    let counts = &operator.counts;
+    let place = format!("`{}` of flow `{}`", operator.name, flow.name);
+    let letters = count(counts.dead, "dead letter");
+    // A flow that ended early has not seen the records that the budget is measured against.
+    let is_over_budget = operator.over_budget && flow.outcome == Outcome::OverBudget;
+    let diagnostic = match (counts.dead, counts.skipped) {
+        (0, 0) => return None,
+        (0, skipped) => {
+            let title = format!("{} skipped in {place}", count(skipped, "record"));
+            Diagnostic::new(Level::NOTE, title)
+        }
+        _ if is_over_budget => Diagnostic::error(format!(
+            "{place} is over the error budget: more than half of its records are dead letters"
+        )),
+        _ => Diagnostic::new(Level::WARNING, format!("{letters} in {place}")),
+    };
+    let failed = HumanCount(counts.dead + counts.skipped);
+    let mut label = format!("failed on {failed} of {}", count(counts.input, "record"));
+    if counts.dead > 0 && counts.skipped > 0 {
+        label += &format!(" ({} skipped)", HumanCount(counts.skipped));
+    }
+    let diagnostic = diagnostic.at(&operator.site, label);
+    Some(match &operator.example {
+        Some(letter) => diagnostic.letter(letter).note("letter", &letter.id),
+        None => diagnostic,
+    })
+}
+
+fn row(flow: &FlowReport) -> [String; 7] {
+    let (verdict, style) = verdict(flow.outcome);
+    let amount = |number, what| format!("{} {what}", HumanCount(number));
+    let operators = || flow.operators.iter();
+    let skipped = operators().map(|operator| operator.counts.skipped).sum();
+    let ends =
+        operators().filter(|operator| matches!(operator.kind, "sink" | "print" | "for_each"));
+    let out = ends.map(|operator| operator.counts.ok).sum();
+    // Sinks commit nothing when a flow ends early, so their counts would mislead.
+    let is_complete = matches!(flow.outcome, Outcome::Finished | Outcome::OverBudget);
+    let cell_if = |is_shown: bool, cell| if is_shown { cell } else { String::new() };
+    [
+        paint(style, verdict),
+        flow.name.clone(),
+        amount(flow.read(), "read"),
+        cell_if(is_complete, amount(out, "out")),
+        cell_if(skipped > 0, amount(skipped, "skipped")),
+        amount(flow.dead(), "dead"),
+        elapsed(flow.seconds),
+    ]
+}
+
+fn elapsed(seconds: f64) -> String {
+    if seconds < 60.0 {
+        return format!("{seconds:.2}s");
+    }
+    humantime::format_duration(Duration::from_secs(seconds as u64)).to_string()
+}
