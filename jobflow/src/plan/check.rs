@@ -23,7 +23,8 @@ pub(super) fn check(graph: &mut Graph) -> Result<(), PlanError> {
     for (index, node) in graph.nodes.iter().enumerate() {
         let operator = &graph.operators[node.operator];
         let kind = operator.kind;
-        let message = if node.ports > 0 && !read.contains(&index) {
+        let is_terminal = node.ports == 0 && kind != "clone";
+        let message = if !is_terminal && !read.contains(&index) {
             format!(
                 "the records of this `{kind}` go nowhere; end the stream with `sink`, `print` or `for_each`"
             )

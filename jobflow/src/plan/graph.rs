@@ -143,6 +143,7 @@ impl Graph {
         let Port { node, .. } = self.add_node(Node {
             inputs: vec![Input { from: port, route }],
             placement: Placement::Attached,
+            ports: 0,
             ..Node::new(operator, Work::Step(operator::identity()))
         });
         self.fan_outs.insert(port, FanOut { node, factory });
@@ -153,8 +154,7 @@ impl Graph {
         let Some(&FanOut { node, factory }) = self.fan_outs.get(&port) else {
             return port;
         };
-        let inputs = self.nodes.iter().flat_map(|reader| &reader.inputs);
-        let index = inputs.filter(|input| input.from.node == node).count();
+        let index = self.nodes[node].ports;
         self.nodes[node].ports = index + 1;
         self.nodes[node].work = Work::Step(factory(index + 1));
         Port { node, index }

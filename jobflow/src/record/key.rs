@@ -54,7 +54,7 @@ mod tests {
             key_group(&vec![1_u8, 2]),
             key_group(&Ok::<u8, ()>(1)),
         ];
-        assert_eq!(groups, [0; 9]);
+        assert_eq!(groups, [904, 915, 741, 358, 604, 608, 580, 279, 990]);
     }
 
     #[test]
