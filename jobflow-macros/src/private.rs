@@ -16,13 +16,13 @@ impl Private {
 
     /// The path, for an expression that rustc is to report at `span`.
     pub(crate) fn at(&self, span: Span) -> TokenStream {
-        let tokens = self.0.clone().into_iter();
-        tokens
-            .map(|mut token| {
-                token.set_span(span);
-                token
-            })
-            .collect()
+        let mut tokens: Vec<_> = self.0.clone().into_iter().collect();
+        tokens.iter_mut().for_each(|token| token.set_span(span));
+        // One generated segment keeps `unused_qualifications` from blaming the user for the path.
+        if let Some(last) = tokens.last_mut() {
+            last.set_span(generated(span));
+        }
+        tokens.into_iter().collect()
     }
 }
 

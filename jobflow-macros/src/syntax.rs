@@ -59,6 +59,14 @@ pub(crate) fn bare_type(ty: &Type) -> &Type {
     }
 }
 
+/// The expression for use as an argument, where rustc would warn of its parentheses.
+pub(crate) fn without_parentheses(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) if inner.attrs.is_empty() => &inner.expr,
+        _ => expr,
+    }
+}
+
 /// `Vec<u8>` of `std::vec::Vec<u8>`.
 pub(crate) fn last_segment(ty: &Type) -> Option<&PathSegment> {
     match bare_type(ty) {

@@ -55,6 +55,6 @@ pub mod prelude {
     pub use crate::{
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, Failure, Fault,
         Generator, Job, KeyedStream, Max, Mean, Min, Outcome, Retry, Runner, Secret, Stream, Sum,
-        Top, days, hours, job_flow, millis, mins, operators, reject, secs,
+        Top, days, hours, job_flow, millis, mins, operators, plain, reject, secs,
     };
 }

@@ -5,42 +5,50 @@ use std::error::Error;
 
 pub use inventory;
 
+#[path = "private/question_mark.rs"]
+mod question_mark;
+#[path = "private/streams.rs"]
+mod streams;
+
+pub use question_mark::{Fallible, FallibleOrNone, attempt, attempt_or_none};
+pub use streams::{Followed, Sound, Unsound, stream};
+
 pub use crate::aggregate::Aggregate;
 pub use crate::job::{
     FlowEntry, Job, JobEntry, JobInfo, Setting, SettingError, Shape, Values, parse, parse_duration,
 };
+pub use crate::record::Record;
 pub use crate::shell::{
     Directive, DomainError, Downcaster, Failure, Fault, IntoFailure, Retry, Site, directive_of,
 };
 pub use crate::stream::Env;
 
-/// What a `?` in a wrapped closure is applied to.
-#[inline(always)]
-#[track_caller]
-pub fn attempt<T, E: IntoFailure<M>, M>(result: Result<T, E>) -> Result<T, Failure> {
-    match result {
-        Ok(value) => Ok(value),
-        Err(error) => Err(error.into_failure()),
-    }
-}
-
+/// The settings that the runner hands to a flow, as their own type.
 pub fn job_of<J: Job>(job: &'static (dyn Any + Send + Sync)) -> Result<&'static J, Failure> {
     Ok(job
         .downcast_ref()
         .ok_or("the flow belongs to another job")?)
 }
 
-/// What a flow's function may return.
+/// What a flow's function may return. `M` only keeps the impls of [`IntoFailure`] apart.
+#[diagnostic::on_unimplemented(
+    message = "a flow cannot return `{Self}`",
+    label = "not `()` or `Result<(), E>`",
+    note = "end each stream in `sink`, `print` or `for_each`, followed by a `;`",
+    note = "a function that returns a stream is a helper: mark it `#[operators]`"
+)]
 pub trait FlowResult<M> {
     fn into_result(self) -> Result<(), Failure>;
 }
 
+#[diagnostic::do_not_recommend]
 impl FlowResult<()> for () {
     fn into_result(self) -> Result<(), Failure> {
         Ok(())
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: IntoFailure<M>, M> FlowResult<M> for Result<(), E> {
     #[track_caller]
     fn into_result(self) -> Result<(), Failure> {
@@ -69,4 +77,37 @@ impl AsDynError for dyn Error + Send + Sync + 'static {
     fn as_dyn_error(&self) -> &(dyn Error + 'static) {
         self
     }
+}
+
+impl AsDynError for dyn Error + Send + 'static {
+    fn as_dyn_error(&self) -> &(dyn Error + 'static) {
+        self
+    }
+}
+
+/// Gives its expression unchanged, and hides it from [`job_flow`](crate::job_flow) and
+/// [`operators`](crate::operators).
+///
+/// Those macros presume that a call which takes a stream or the `Env` returns a stream. Use this
+/// where it does not.
+///
+/// ```
+/// use jobflow::prelude::*;
+///
+/// fn limit(_: &Env) -> Option<u32> {
+///     Some(5)
+/// }
+///
+/// #[operators]
+/// fn numbers(env: &Env) -> Stream<u32> {
+///     let doubled = plain!(limit(env)).map(|n| n * 2); // `Option::map`
+///     env.from_iter(0..doubled.unwrap_or(100))
+/// }
+/// ```
+#[macro_export]
+macro_rules! plain {
+    // The macros do not look into macro calls, so there is nothing more to do.
+    ($value:expr) => {
+        $value
+    };
 }

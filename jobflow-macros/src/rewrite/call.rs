@@ -10,8 +10,9 @@ use super::closure::{self, Ending};
 use super::mistakes;
 use super::scope::Scope;
 use super::site::Sources;
-use super::table::{Treatment, Value};
+use super::table::{self, Treatment, Value};
 use crate::private::{Private, generated};
+use crate::syntax::without_parentheses;
 
 pub(super) struct Rewriter<'a> {
     function: String,
@@ -63,7 +64,7 @@ impl<'a> Rewriter<'a> {
                 closure
                     .capture
                     .get_or_insert(Token![move](closure.inputs_begin.span));
-                mistakes::refuse_assignment_to_capture(closure, scope);
+                mistakes::refuse_change_to_capture(closure, scope);
             }
         }
         let last = call.args.last_mut().and_then(closure::literal);
@@ -83,8 +84,24 @@ impl<'a> Rewriter<'a> {
             (Treatment::WrapWithResource, _) => self.wrap_with_resource(call),
             _ => {}
         }
-        let (receiver, span) = (&call.receiver, call.method.span());
-        *call.receiver = Expr::Verbatim(quote_spanned!(span=> #receiver.shell(#site)));
+        self.attach_site(call, site);
+        if table::introduces_type(&call.method.to_string()) {
+            silence_if_unsound(call);
+        }
+    }
+
+    /// Puts `.shell(site)` before the call, and checks that the receiver is a stream indeed.
+    fn attach_site(&self, call: &mut ExprMethodCall, site: &TokenStream) {
+        let receiver = without_parentheses(&call.receiver).to_token_stream();
+        let mut spans = receiver.clone().into_iter().map(|token| token.span());
+        let start = spans.next().unwrap_or_else(Span::call_site);
+        let end = spans.last().unwrap_or(start);
+
+        // The check has the receiver's extent, so that rustc's marks fall where they would have.
+        let private = self.private.at(start);
+        let mut checked = quote_spanned!(start=> #private::stream);
+        checked.extend(quote_spanned!(end=> (#receiver)));
+        *call.receiver = Expr::Verbatim(quote_spanned!(call.method.span()=> #checked.shell(#site)));
     }
 
     fn wrap_with_resource(&self, call: &mut ExprMethodCall) {
@@ -141,4 +158,19 @@ impl<'a> Rewriter<'a> {
 
 fn try_form(method: &Ident) -> Ident {
     format_ident!("try_{method}", span = method.span())
+}
+
+/// Appends a call that changes nothing, unless the operator's types are at fault. Then rustc,
+/// having said so once, says nothing about the operators that follow.
+fn silence_if_unsound(call: &mut ExprMethodCall) {
+    let span = call.paren_token.span.close();
+    *call = ExprMethodCall {
+        attrs: std::mem::take(&mut call.attrs),
+        receiver: Box::new(Expr::Verbatim(call.to_token_stream())),
+        dot_token: Token![.](span),
+        method: Ident::new("__jobflow_sound", span),
+        turbofish: None,
+        paren_token: syn::token::Paren(span),
+        args: syn::punctuated::Punctuated::new(),
+    };
 }

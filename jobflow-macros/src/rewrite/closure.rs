@@ -3,14 +3,19 @@
 
 use std::mem;
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
 use syn::spanned::Spanned;
+use syn::token::Brace;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprClosure, ExprMacro, Item, Pat, ReturnType, Stmt, Token, Type};
+use syn::{
+    Block, Expr, ExprBlock, ExprClosure, ExprMacro, ExprTry, Item, Pat, ReturnType, Stmt, Token,
+    Type,
+};
 
 use super::table::Value;
 use crate::private::{Private, generated};
+use crate::syntax::without_parentheses;
 
 /// The closure that `argument` is, or ends with, as in `{ let seen = seen.clone(); move |x| .. }`.
 pub(super) fn literal(argument: &mut Expr) -> Option<&mut ExprClosure> {
@@ -65,12 +70,22 @@ pub(super) fn make_fallible(closure: &mut ExprClosure, ending: Ending, private: 
     let mut body = mem::replace(&mut *closure.body, Expr::PLACEHOLDER);
     let braces = body.span();
     exits.visit_expr_mut(&mut body);
-    let (statements, tail) = split_tail(body);
+    let (mut statements, tail) = split_tail(body);
     let end = match &tail {
         Expr::Return(_) => tail.into_token_stream(),
         _ => exits.finish(&tail),
     };
-    *closure.body = Expr::Verbatim(quote_spanned!(braces=> { #(#statements)* #end }));
+    statements.push(Stmt::Expr(Expr::Verbatim(end), None));
+    // A real block. Around anything else syn prints braces of its own, and rustc then takes the
+    // closure for generated code, whose captures it does not name.
+    *closure.body = Expr::Block(ExprBlock {
+        attrs: Vec::new(),
+        label: None,
+        block: Block {
+            brace_token: Brace(braces),
+            stmts: statements,
+        },
+    });
 }
 
 /// A body as its statements and the expression that gives its value.
@@ -81,7 +96,9 @@ fn split_tail(body: Expr) -> (Vec<Stmt>, Expr) {
     };
     let statements = &mut block.block.stmts;
     match statements.pop() {
-        Some(Stmt::Expr(tail, None) | Stmt::Expr(tail @ Expr::Return(_), _)) => {
+        Some(Stmt::Expr(tail, None) | Stmt::Expr(tail @ Expr::Return(_), _))
+            if !has_attribute(&tail) =>
+        {
             (block.block.stmts, tail)
         }
         Some(Stmt::Macro(tail)) if tail.semi_token.is_none() => (
@@ -98,6 +115,12 @@ fn split_tail(body: Expr) -> (Vec<Stmt>, Expr) {
     }
 }
 
+/// An expression with `#[cfg(..)]` may only stand as a statement or a tail.
+fn has_attribute(expr: &Expr) -> bool {
+    let first = expr.to_token_stream().into_iter().next();
+    matches!(first, Some(TokenTree::Punct(mark)) if mark.as_char() == '#')
+}
+
 fn buffer() -> Ident {
     Ident::new("out", Span::mixed_site())
 }
@@ -111,6 +134,30 @@ struct Exits<'a> {
 }
 
 impl Exits<'_> {
+    /// `operand?`, with any error turned into a `Failure` that has the line of the `?`.
+    fn attempt(&self, question: &ExprTry) -> Expr {
+        // The user's own span, or `#[track_caller]` would see the line of the attribute.
+        let span = question.question_token.span;
+        let private = self.private.at(span);
+        let (attributes, operand) = (&question.attrs, without_parentheses(&question.expr));
+        if self.ending != Ending::Return(Value::OptionalRecord) {
+            return Expr::Verbatim(
+                quote_spanned!(span=> #(#attributes)* #private::attempt(#operand)?),
+            );
+        }
+        // This closure returns an `Option`, so `?` on a `None` keeps its usual meaning.
+        let attempt = quote_spanned!(span=> #private::attempt_or_none(#operand)?);
+        Expr::Verbatim(quote_spanned! {generated(span)=>
+            #(#attributes)*
+            (match #attempt {
+                ::core::option::Option::Some(value) => value,
+                ::core::option::Option::None => {
+                    return ::core::result::Result::Ok(::core::option::Option::None);
+                }
+            })
+        })
+    }
+
     /// The last statements of a block that ends the closure with `value`.
     fn finish(&self, value: &Expr) -> TokenStream {
         let span = generated(value.span());
@@ -118,6 +165,7 @@ impl Exits<'_> {
         // The user's expression may never finish, as `reject!` does not.
         match self.ending {
             Ending::Return(_) => quote_spanned! {span=>
+                #[allow(clippy::diverging_sub_expression)]
                 let value: #written = #value;
                 #[allow(unreachable_code)]
                 ::core::result::Result::Ok(value)
@@ -125,11 +173,10 @@ impl Exits<'_> {
             Ending::Extend => {
                 let out = buffer();
                 quote_spanned! {span=>
+                    #[allow(unreachable_code, clippy::diverging_sub_expression)]
+                    #out.extend(::core::convert::identity::<#written>(#value));
                     #[allow(unreachable_code)]
-                    {
-                        #out.extend(::core::convert::identity::<#written>(#value));
-                        ::core::result::Result::Ok(())
-                    }
+                    ::core::result::Result::Ok(())
                 }
             }
         }
@@ -153,17 +200,7 @@ impl VisitMut for Exits<'_> {
                 let end = self.finish(exit.expr.as_deref().unwrap_or(&unit));
                 exit.expr = Some(Box::new(Expr::Verbatim(quote_spanned!(span=> { #end }))));
             }
-            Expr::Try(question) => {
-                // The user's own span, or `#[track_caller]` would see the line of the attribute.
-                let span = question.question_token.span;
-                let private = self.private.at(span);
-                let operand = match &*question.expr {
-                    Expr::Paren(inner) => &inner.expr,
-                    _ => &question.expr,
-                };
-                let attempt = quote_spanned!(span=> #private::attempt(#operand));
-                *question.expr = Expr::Verbatim(quote!(#attempt));
-            }
+            Expr::Try(question) => *expr = self.attempt(question),
             _ => {}
         }
     }

@@ -24,6 +24,8 @@ pub(crate) fn function(function: &mut ItemFn, private: &Private) {
         broken_with: Kind::Plain,
     };
     follower.block(&mut function.block);
+    let traits = syn::parse_quote!(use #private::{Sound as _, Unsound as _};);
+    function.block.stmts.insert(0, traits);
 }
 
 fn parameters(signature: &Signature) -> Scope {
@@ -154,7 +156,7 @@ impl Follower<'_> {
         }
         let argument = self.any_of(&mut call.args);
         match (receiver, method.as_str()) {
-            (Kind::Plain, _) => result_of_call(&argument),
+            (Kind::Plain | Kind::Collection, _) => result_of_call(&argument),
             (receiver, "iter" | "iter_mut" | "into_iter") => receiver.content().held(),
             (receiver, "unwrap" | "expect") => receiver.content(),
             (receiver, "clone") | (receiver @ Kind::Stream, _) => receiver,
@@ -192,7 +194,7 @@ impl Follower<'_> {
             Stmt::Local(local) => {
                 let kind = local.init.as_mut().map(|init| {
                     self.any_of(init.diverge.as_mut().map(|(_, otherwise)| &mut **otherwise));
-                    self.expr(&mut init.expr)
+                    self.expr(&mut init.expr).or_collection(&init.expr)
                 });
                 self.scope.bind(&local.pat, kind.unwrap_or_default());
             }

@@ -8,7 +8,7 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Expr, ExprClosure, ExprLit, ExprMethodCall, Item, Lit, ReturnType, Stmt};
 
-use super::scope::{Declared, Scope};
+use super::scope::{Declared, Kind, Scope};
 use super::table::Value;
 use crate::keys::ZERO_PARALLELISM;
 
@@ -65,14 +65,18 @@ fn is_ok(function: &Expr) -> bool {
     matches!(function, Expr::Path(f) if f.path.segments.len() == 1 && f.path.segments[0].ident == "Ok")
 }
 
-/// Refuses `total += 1` where `total` is a variable of the function around the closure.
-pub(super) fn refuse_assignment_to_capture(closure: &mut ExprClosure, scope: &Scope) {
+/// Refuses `total += 1` and `seen.push(..)` on variables of the function around the closure. What
+/// does not show in the syntax is left to rustc, since the closure is `Fn`.
+pub(super) fn refuse_change_to_capture(closure: &mut ExprClosure, scope: &Scope) {
     let mut own = Declared::default();
     own.visit_expr_closure(closure);
-    let mut assigned = Assigned::default();
-    assigned.visit_expr(&closure.body);
+    let mut changed = Changed {
+        scope,
+        names: Vec::new(),
+    };
+    changed.visit_expr(&closure.body);
     let is_captured = |name: &&Ident| scope.get(name).is_some() && !own.0.contains(name);
-    if let Some(name) = assigned.0.iter().find(is_captured) {
+    if let Some(name) = changed.names.iter().find(is_captured) {
         let message = format!(
             "this closure runs on several threads at once, so it cannot change `{name}`; let the \
              flow keep the value, with `aggregate` or `map_with`, or share an atomic or a `Mutex`"
@@ -81,14 +85,41 @@ pub(super) fn refuse_assignment_to_capture(closure: &mut ExprClosure, scope: &Sc
     }
 }
 
-/// Collects the variables that are assigned to, whole or in part.
-#[derive(Default)]
-struct Assigned(Vec<Ident>);
+/// Methods that change any standard collection that has them. On other types they may take `&self`.
+const CHANGING_METHODS: &[&str] = &[
+    "clear",
+    "entry",
+    "extend",
+    "insert",
+    "pop",
+    "push",
+    "push_back",
+    "push_str",
+    "remove",
+];
 
-impl Assigned {
+/// Collects the variables that are changed, whole or in part.
+struct Changed<'a> {
+    scope: &'a Scope,
+    names: Vec<Ident>,
+}
+
+impl Changed<'_> {
+    fn changes_collection(&self, call: &ExprMethodCall) -> bool {
+        let Expr::Path(receiver) = &*call.receiver else {
+            return false;
+        };
+        let kind = receiver
+            .path
+            .get_ident()
+            .and_then(|name| self.scope.get(name));
+        matches!(kind, Some(Kind::Collection))
+            && CHANGING_METHODS.iter().any(|name| call.method == name)
+    }
+
     fn note(&mut self, place: &Expr) {
         match place {
-            Expr::Path(path) => self.0.extend(path.path.get_ident().cloned()),
+            Expr::Path(path) => self.names.extend(path.path.get_ident().cloned()),
             Expr::Field(field) => self.note(&field.base),
             Expr::Index(index) => self.note(&index.expr),
             _ => {}
@@ -96,11 +127,12 @@ impl Assigned {
     }
 }
 
-impl Visit<'_> for Assigned {
+impl Visit<'_> for Changed<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             Expr::Assign(assignment) => self.note(&assignment.left),
             Expr::Binary(binary) if is_compound_assignment(binary.op) => self.note(&binary.left),
+            Expr::MethodCall(call) if self.changes_collection(call) => self.note(&call.receiver),
             _ => {}
         }
         visit::visit_expr(self, expr);

@@ -2,12 +2,15 @@
 
 use proc_macro2::Ident;
 use syn::visit::{self, Visit};
-use syn::{Member, Pat, PatIdent, Type};
+use syn::{Expr, Member, Pat, PatIdent, Type};
 
 use crate::syntax::{bare_type, is_named, wrapped_in};
 
 const STREAM_TYPES: &[&str] = &["Env", "Stream", "KeyedStream", "WindowedStream"];
 const HOLDER_TYPES: &[&str] = &["Option", "Result", "Vec"];
+const COLLECTION_TYPES: &[&str] = &[
+    "BTreeMap", "BTreeSet", "HashMap", "HashSet", "String", "Vec", "VecDeque",
+];
 
 /// What a value is taken for.
 #[derive(Clone, Default)]
@@ -20,6 +23,8 @@ pub(super) enum Kind {
     Tuple(Vec<Kind>),
     /// An `Option`, a `Result`, an array or a `Vec`, whose own methods are no operators.
     Holder(Box<Kind>),
+    /// One of the standard library's collections, with no stream in it.
+    Collection,
 }
 
 impl Kind {
@@ -40,7 +45,7 @@ impl Kind {
 
     pub(super) fn has_stream(&self) -> bool {
         match self {
-            Self::Plain => false,
+            Self::Plain | Self::Collection => false,
             Self::Stream => true,
             Self::Tuple(parts) => parts.iter().any(Self::has_stream),
             Self::Holder(inner) => inner.has_stream(),
@@ -59,6 +64,23 @@ impl Kind {
         }
     }
 
+    /// This kind, or `Collection` if `value` is `vec![..]` or a call like `HashMap::new()`.
+    pub(super) fn or_collection(self, value: &Expr) -> Self {
+        let is_collection = match value {
+            Expr::Macro(call) => call.mac.path.is_ident("vec"),
+            Expr::Call(call) if let Expr::Path(function) = &*call.func => {
+                let owner = function.path.segments.iter().nth_back(1);
+                owner.is_some_and(|owner| COLLECTION_TYPES.iter().any(|name| owner.ident == name))
+            }
+            _ => false,
+        };
+        if is_collection && !self.has_stream() {
+            Self::Collection
+        } else {
+            self
+        }
+    }
+
     pub(super) fn held(self) -> Self {
         Self::Holder(Box::new(self))
     }
@@ -68,7 +90,7 @@ impl Kind {
         match self {
             Self::Holder(inner) => *inner,
             Self::Stream => Self::Stream,
-            Self::Plain | Self::Tuple(_) => Self::Plain,
+            Self::Plain | Self::Collection | Self::Tuple(_) => Self::Plain,
         }
     }
 
@@ -118,9 +140,18 @@ impl Scope {
     /// Declares the variables of `pattern`, as it matches a value of this `kind`.
     pub(super) fn bind(&mut self, pattern: &Pat, kind: Kind) {
         match pattern {
+            // Without `mut` it may be a concurrent collection of the same name.
+            Pat::Ident(name) if name.mutability.is_none() && matches!(kind, Kind::Collection) => {
+                self.declare(name.ident.clone(), Kind::Plain);
+            }
             Pat::Ident(name) if name.subpat.is_none() => self.declare(name.ident.clone(), kind),
             Pat::Type(typed) if matches!(*typed.ty, Type::Infer(_)) => self.bind(&typed.pat, kind),
-            Pat::Type(typed) => self.bind(&typed.pat, Kind::of_type(&typed.ty)),
+            Pat::Type(typed) => match (kind, Kind::of_type(&typed.ty)) {
+                (Kind::Collection, written) if !written.has_stream() => {
+                    self.bind(&typed.pat, Kind::Collection);
+                }
+                (_, written) => self.bind(&typed.pat, written),
+            },
             Pat::Guard(guarded) => self.bind(&guarded.pat, kind),
             Pat::Paren(inner) => self.bind(&inner.pat, kind),
             Pat::Reference(inner) => self.bind(&inner.pat, kind),

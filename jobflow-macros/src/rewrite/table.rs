@@ -29,6 +29,23 @@ pub(super) enum Value {
     Other,
 }
 
+/// Whether `method` makes a stream whose record or key is of a type that the user chose, and so
+/// may have chosen wrongly.
+pub(super) fn introduces_type(method: &str) -> bool {
+    let method = method.strip_prefix("try_").unwrap_or(method);
+    matches!(
+        treatment(method),
+        Some(
+            Treatment::Wrap(Value::Record | Value::OptionalRecord)
+                | Treatment::WrapWithResource
+                | Treatment::Extend
+        )
+    ) || matches!(
+        method,
+        "source" | "from_iter" | "flat_map_into" | "key_by" | "key_by_ref" | "aggregate"
+    )
+}
+
 /// The treatment of `method`, when it is called on a stream. Other methods are left as they are.
 pub(super) fn treatment(method: &str) -> Option<Treatment> {
     use Treatment::{Extend, Fallible, Handler, Parallelism, Site, Wrap, WrapWithResource};

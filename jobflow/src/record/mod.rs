@@ -24,7 +24,8 @@ pub use origin::{Locator, Origin};
     message = "`{Self}` cannot be a record",
     label = "not `Serialize + DeserializeOwned + Send + 'static`",
     note = "a record moves between threads and is stored when it fails",
-    note = "add `#[derive(serde::Serialize, serde::Deserialize)]`, own the data (`String`, not `&str`), and use `Arc` in place of `Rc`"
+    note = "add `#[derive(serde::Serialize, serde::Deserialize)]`, own the data (`String`, not `&str`), and use `Arc` in place of `Rc`",
+    note = "if it is a `Result`, add `?`, so that an error fails the record"
 )]
 pub trait Record: Serialize + DeserializeOwned + Send + 'static {}
 

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::iter;
+use std::sync::Arc;
 
 use super::Directive;
 use super::description::{MAX_CAUSES, Recalled};
@@ -21,7 +22,16 @@ pub struct Downcaster(fn(&(dyn Error + 'static)) -> Option<Directive>);
 
 impl Downcaster {
     pub const fn of<E: DomainError>() -> Self {
-        Downcaster(|error| error.downcast_ref::<E>()?.directive())
+        Downcaster(|error| {
+            // A `Box<E>` or an `Arc<E>` is an error of its own, whose `source()` passes over the `E`.
+            let boxed = || error.downcast_ref::<Box<E>>().map(Box::as_ref);
+            let shared = || error.downcast_ref::<Arc<E>>().map(Arc::as_ref);
+            error
+                .downcast_ref::<E>()
+                .or_else(boxed)
+                .or_else(shared)?
+                .directive()
+        })
     }
 }
 

@@ -114,6 +114,7 @@ impl fmt::Debug for Failure {
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an error that `?` can pass on",
+    label = "fails with `{Self}`",
     note = "use a type that implements `std::error::Error + Send + Sync`, a boxed error, `anyhow::Error` or a `String`"
 )]
 pub trait IntoFailure<Marker> {
@@ -128,6 +129,7 @@ impl<E: Into<Failure>> IntoFailure<()> for E {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl IntoFailure<Self> for Box<dyn Error> {
     /// It is not `Send`, so only its text and its directive can be kept.
     fn into_failure(self) -> Failure {
