@@ -20,7 +20,6 @@ const FIELD_KEYS: &[Key<Keys>] = &[keys::DEFAULT, keys::SKIP];
 const BUILT_IN_FLAGS: &[&str] = &[
     "config",
     "dot",
-    "dot",
     "flow",
     "fresh",
     "from",

@@ -7,6 +7,7 @@ use std::iter;
 
 use annotate_snippets::renderer::DEFAULT_TERM_WIDTH;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use console::measure_text_width;
 
 use super::text;
 use crate::letters::DeadLetter;
@@ -14,6 +15,8 @@ use crate::shell::{CodeSpan, Description, Kind, Location};
 
 /// An example's record, error and causes are each cut to about three lines of a terminal.
 const EXAMPLE_CHARS: usize = 300;
+/// The columns of a line of code that go to its number and its margins.
+const GUTTER: usize = 9;
 
 #[must_use]
 pub(super) struct Diagnostic(Box<Parts>);
@@ -125,44 +128,61 @@ impl Diagnostic {
     /// Styled lines, each with its line break.
     pub(super) fn render(&self) -> String {
         let Parts { level, title, .. } = &*self.0;
+        let size = console::Term::stderr().size_checked();
+        let width = size.map_or(DEFAULT_TERM_WIDTH, |(_, columns)| columns.into());
         let mut group = Group::with_title(level.clone().primary_title(title));
         if let Some((site, label)) = &self.0.site {
-            group = group.elements(code(site, label, self.0.raised_at.as_ref()));
+            group = group.elements(code(site, label, self.0.raised_at.as_ref(), width));
         }
         let notes = self.0.notes.iter();
         let notes = notes.map(|(name, note)| Level::NOTE.with_name(*name).message(note));
-        let size = console::Term::stderr().size_checked();
-        let width = size.map_or(DEFAULT_TERM_WIDTH, |(_, columns)| columns.into());
         let renderer = Renderer::styled().term_width(width);
         renderer.render(&[group.elements(notes)]) + "\n"
     }
 }
 
-fn code<'a>(site: &CodeSpan, label: &'a str, raised_at: Option<&Location>) -> Vec<Element<'a>> {
+fn code<'a>(
+    site: &CodeSpan,
+    label: &'a str,
+    raised_at: Option<&Location>,
+    width: usize,
+) -> Vec<Element<'a>> {
     let path = text::line(&site.file);
+    let label_as_note = Level::NOTE.message(label).into();
     if site.text.is_empty() {
         let origin = Origin::path(path)
             .line(site.line as usize)
             .char_column(site.column as usize);
-        let label = (!label.is_empty()).then(|| Level::NOTE.message(label).into());
-        return iter::once(origin.into()).chain(label).collect();
+        return vec![origin.into(), label_as_note];
     }
     let prefix = text::block(&site.prefix);
-    let source = prefix.clone() + &text::block(&site.text);
-    let operator = AnnotationKind::Primary
-        .span(prefix.len()..source.len())
-        .label((!label.is_empty()).then_some(label));
+    let mut source = prefix.clone() + &text::block(&site.text);
+    let closure = prefix.len()..source.len();
+    // A label that the terminal would wrap is left out, or becomes a note.
+    let if_it_fits = |label: &'a str, end: usize| {
+        let line = source[..end].rsplit('\n').next().unwrap_or_default();
+        (GUTTER + measure_text_width(line) + measure_text_width(label) <= width).then_some(label)
+    };
+    let beside = if_it_fits(label, closure.end);
     // The middle of a long closure is folded away, but for lines that are marked.
     let raised = raised_at
         .filter(|location| location.file == site.file && location.line > site.line)
         .and_then(|location| line_of(&source, (location.line - site.line) as usize))
-        .map(|line| AnnotationKind::Context.span(line).label("raised here"));
+        .map(|line| {
+            let label = if_it_fits("raised here", line.end);
+            AnnotationKind::Context.span(line).label(label)
+        });
+    // A site ends with its closure, and the call would look cut off without its bracket.
+    if prefix.ends_with('(') {
+        source.push(')');
+    }
     let snippet = Snippet::source(source)
         .path(path)
         .line_start(site.line as usize)
-        .annotation(operator)
+        .annotation(AnnotationKind::Primary.span(closure).label(beside))
         .annotations(raised);
-    vec![snippet.into()]
+    let note = beside.is_none().then_some(label_as_note);
+    iter::once(snippet.into()).chain(note).collect()
 }
 
 /// Where the code of line `index` is, without its indentation.

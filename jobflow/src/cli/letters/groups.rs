@@ -21,8 +21,8 @@ const ERROR_CHARS: usize = 160;
 #[derive(Default)]
 pub(super) struct Groups(BTreeMap<(String, String), Errors>);
 
-#[derive(Default)]
 struct Errors {
+    site: String,
     /// By kind and the hash of the pattern.
     tracked: HashMap<(Kind, u64), Group>,
     /// All others, by kind and the line that raised them, of which a program has only so many.
@@ -49,10 +49,12 @@ pub(super) enum Variety {
     Mixed,
 }
 
-pub(super) struct Row {
+/// One operator's groups, the largest first.
+pub(super) struct Section {
     pub(super) flow: String,
     pub(super) operator: String,
-    pub(super) group: Group,
+    pub(super) site: String,
+    pub(super) groups: Vec<Group>,
 }
 
 impl FromIterator<DeadLetter> for Groups {
@@ -69,7 +71,12 @@ impl FromIterator<DeadLetter> for Groups {
                 exact: xxh3_64(message.as_bytes()),
                 line: letter.failure.raised_at.map(|location| location.line),
             };
-            let errors = groups.0.entry((letter.flow, letter.operator)).or_default();
+            let errors = groups.0.entry((letter.flow, letter.operator));
+            let errors = errors.or_insert_with(|| Errors {
+                site: letter.site.to_string(),
+                tracked: HashMap::new(),
+                rest: BTreeMap::new(),
+            });
             errors.add(xxh3_64(pattern(&message).as_bytes()), group);
         }
         groups
@@ -77,15 +84,14 @@ impl FromIterator<DeadLetter> for Groups {
 }
 
 impl Groups {
-    pub(super) fn into_rows(self) -> Vec<Row> {
-        let rows_of = |((flow, operator), errors): ((String, String), Errors)| {
-            errors.into_groups().into_iter().map(move |group| Row {
-                flow: flow.clone(),
-                operator: operator.clone(),
-                group,
-            })
+    pub(super) fn into_sections(self) -> Vec<Section> {
+        let section = |((flow, operator), errors): (_, Errors)| Section {
+            flow,
+            operator,
+            site: errors.site.clone(),
+            groups: errors.into_groups(),
         };
-        self.0.into_iter().flat_map(rows_of).collect()
+        self.0.into_iter().map(section).collect()
     }
 }
 
@@ -108,7 +114,6 @@ impl Errors {
             .or_insert(group);
     }
 
-    /// The largest first.
     fn into_groups(mut self) -> Vec<Group> {
         let rank = |group: &Group| (Reverse(group.count), group.id.len(), group.id.clone());
         let mut groups: Vec<Group> = self.tracked.drain().map(|(_, group)| group).collect();

@@ -6,7 +6,7 @@ use clap::ArgMatches;
 use console::Alignment::{Left, Right};
 use indicatif::HumanCount;
 
-use super::groups::{Groups, Row, Variety};
+use super::groups::{Group, Groups, Section, Variety};
 use super::json_line;
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{self, BOLD, DIM, paint, table};
@@ -46,17 +46,17 @@ pub(in crate::cli) fn list(job: &JobEntry, args: &ArgMatches, again: &str) -> Re
         print_each(letters).map_err(Abort::Stdout)?;
         output::tell(&footnote);
     } else {
-        let rows = letters.collect::<Groups>().into_rows();
+        let sections = letters.collect::<Groups>().into_sections();
+        let groups = || sections.iter().flat_map(|section| &section.groups);
         let is_filtered = !operators.is_empty() || !kinds.is_empty();
-        let listing = match rows.first() {
+        let listing = match groups().next() {
             None if is_filtered => "No dead letters match.\n".to_owned(),
             None => "No dead letters.\n".to_owned(),
             Some(first) => {
-                let show = args::letters_command(again, &format!("show {}", first.group.id), args);
-                let total =
-                    text::count(rows.iter().map(|row| row.group.count).sum(), "dead letter");
-                let show = paint(BOLD, show);
-                format!("{}\n{total}. To see one: {show}\n", tabulate(&rows))
+                let show = args::letters_command(again, &format!("show {}", first.id), args);
+                let total = text::count(groups().map(|group| group.count).sum(), "dead letter");
+                let tables: String = sections.iter().map(tabulate).collect();
+                format!("{tables}{total}. To see one: {}\n", paint(BOLD, show))
             }
         };
         output::print(&(listing + &footnote))?;
@@ -114,20 +114,13 @@ fn print_each(letters: impl Iterator<Item = DeadLetter>) -> io::Result<()> {
     stdout.flush()
 }
 
-fn tabulate(rows: &[Row]) -> String {
-    let heading = ["FLOW", "OPERATOR", "KIND", "LETTERS", "EXAMPLE", "ERROR"];
-    let cells = |Row {
-                     flow,
-                     operator,
-                     group,
-                 }: &Row| {
+fn tabulate(section: &Section) -> String {
+    let row = |group: &Group| {
         let error = text::line(&group.error);
         [
-            text::line(flow),
-            text::line(operator),
+            paint(BOLD, HumanCount(group.count)),
             group.kind.to_string(),
-            HumanCount(group.count).to_string(),
-            text::line(&group.id),
+            paint(DIM, text::line(&group.id)),
             match group.variety {
                 Variety::Same => error,
                 Variety::Similar => format!("{error} {}", paint(DIM, "(and similar)")),
@@ -135,7 +128,12 @@ fn tabulate(rows: &[Row]) -> String {
             },
         ]
     };
-    let mut lines = vec![heading.map(|title| paint(BOLD, title))];
-    lines.extend(rows.iter().map(cells));
-    table("", [Left, Left, Left, Right, Left, Left], &lines)
+    let rows: Vec<_> = section.groups.iter().map(row).collect();
+    let title = format!("`{}` of flow `{}`", section.operator, section.flow);
+    format!(
+        "{}  {}\n{}\n",
+        paint(BOLD, text::line(title)),
+        paint(DIM, text::line(&section.site)),
+        table("  ", [Right, Left, Left, Left], &rows)
+    )
 }

@@ -8,9 +8,10 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches};
 
+use super::diagnostic::Diagnostic;
 use super::{Abort, Exit, args, output};
 use crate::job::JobEntry;
-use crate::runtime::Outcome;
+use crate::runtime::{FlowReport, Outcome, Report};
 use report_file::ReportFile;
 
 pub(super) fn flags() -> impl Iterator<Item = Arg> {
@@ -45,8 +46,23 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
         file.write(&report).map_err(Abort::Failed)?;
     }
     Ok(match report.outcome {
+        Outcome::Closed if let Some(flow) = cut_short(&report) => {
+            let title = format!("stdout was closed before flow `{flow}` had finished");
+            let note = "its sinks have not committed their output";
+            return Err(Abort::Failed(Diagnostic::error(title).note("note", note)));
+        }
         Outcome::Finished | Outcome::Stopped | Outcome::Closed => Exit::Done,
         Outcome::OverBudget => Exit::OverBudget,
         Outcome::Failed | Outcome::Running => Exit::Failed,
     })
+}
+
+/// A flow whose sink was ended by a closed stdout. Whoever closed the pipe wanted no more printing,
+/// but still expects the other output.
+fn cut_short(report: &Report) -> Option<&str> {
+    let has = |flow: &FlowReport, kind| flow.operators.iter().any(|o| o.kind == kind);
+    let prints = report.flows.iter().any(|flow| has(flow, "print"));
+    let mut closed = report.flows.iter().filter(|f| f.outcome == Outcome::Closed);
+    let cut = closed.find(|flow| prints && has(flow, "sink"))?;
+    Some(&cut.name)
 }

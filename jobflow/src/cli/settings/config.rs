@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue};
 use super::Given;
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::refusal::suggest;
+use crate::cli::run;
 use crate::job::{JobInfo, Shape};
 
 /// Far more than any settings take, so that a data file given by mistake is refused at once.
@@ -32,9 +33,8 @@ pub(super) fn read(path: &Path, job: &JobInfo) -> Result<HashMap<&'static str, G
     for (key, value) in table.get_ref() {
         let (place, key) = (place(key.span().start), key.get_ref());
         let Some(setting) = job.settings.iter().find(|setting| setting.name == key) else {
-            let known: Vec<&str> = job.settings.iter().map(|setting| setting.name).collect();
             let title = format!("job `{}` has no setting `{key}`, at {place}", job.name);
-            return Err(Diagnostic::error(title).help(suggest(key, &known, "settings")));
+            return Err(Diagnostic::error(title).help(instead_of(key, job)));
         };
         let texts = match value.get_ref() {
             DeValue::Array(items) if setting.shape == Shape::List => {
@@ -52,6 +52,14 @@ pub(super) fn read(path: &Path, job: &JobInfo) -> Result<HashMap<&'static str, G
         settings.insert(setting.name, Given { texts, place });
     }
     Ok(settings)
+}
+
+fn instead_of(key: &str, job: &JobInfo) -> String {
+    if run::flags().any(|flag| flag.get_id() == key) {
+        return format!("the file holds only the job's own settings; pass `--{key}`");
+    }
+    let known: Vec<&str> = job.settings.iter().map(|setting| setting.name).collect();
+    suggest(key, &known, "settings")
 }
 
 fn load(path: &Path) -> io::Result<String> {
