@@ -15,6 +15,7 @@ mod aggregate;
 mod cli;
 pub mod connector;
 mod doc_flow;
+mod files;
 mod job;
 mod letters;
 mod memory;
@@ -23,6 +24,7 @@ mod plan;
 mod record;
 mod runtime;
 mod shell;
+mod stdio;
 mod stream;
 mod task;
 mod time;
@@ -32,6 +34,7 @@ pub use jobflow_macros::{Aggregate, DomainError, Job, job_flow, operators};
 pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, Top};
 #[cfg(feature = "cli")]
 pub use cli::main;
+pub use files::{Csv, Files, JsonLines, Lines};
 pub use job::{Job, Secret};
 pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
@@ -44,6 +47,7 @@ pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorHandler, Failure, Fault, Kind,
     Location, Retry,
 };
+pub use stdio::Stdin;
 pub use stream::{Env, KeyedStream, Stream, Terminal};
 pub use time::{days, hours, millis, mins, secs};
 
@@ -54,7 +58,7 @@ pub mod prelude {
 
     pub use crate::{
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, Failure, Fault,
-        Generator, Job, KeyedStream, Max, Mean, Min, Outcome, Retry, Runner, Secret, Stream, Sum,
-        Top, days, hours, job_flow, millis, mins, operators, plain, reject, secs,
+        Files, Generator, Job, KeyedStream, Max, Mean, Min, Outcome, Retry, Runner, Secret, Stdin,
+        Stream, Sum, Top, days, hours, job_flow, millis, mins, operators, plain, reject, secs,
     };
 }

@@ -1,0 +1,103 @@
+//! CSV as people save it.
+//!
+//! Rows are split here and not by a CSV library, because those read on past a broken quote without
+//! a word, and here it must cost one line and leave a dead letter.
+
+mod cell;
+mod columns;
+mod encode;
+mod flatten;
+mod header;
+mod row;
+mod scan;
+mod shape;
+
+use std::marker::PhantomData;
+
+pub(super) use scan::{Quoting, RowLength};
+
+use super::format::{Body, Encode, Encoder, Format, Head};
+use crate::Record;
+
+/// The format of [`Files::csv`](super::Files::csv).
+pub struct Csv<T> {
+    pub(crate) dialect: Dialect,
+    record: PhantomData<fn() -> T>,
+}
+
+/// The user's options.
+#[derive(Clone)]
+pub(crate) struct Dialect {
+    pub(crate) delimiter: Option<char>,
+    pub(crate) decimal: char,
+    pub(crate) nulls: Vec<String>,
+    pub(crate) has_header: bool,
+    pub(crate) allows_formulas: bool,
+}
+
+/// The delimiters that are found without being named.
+const DELIMITERS: [u8; 4] = *b",;\t|";
+
+impl<T> Csv<T> {
+    pub(crate) fn new() -> Self {
+        let dialect = Dialect {
+            delimiter: None,
+            decimal: '.',
+            nulls: Vec::new(),
+            has_header: true,
+            allows_formulas: false,
+        };
+        let record = PhantomData;
+        Csv { dialect, record }
+    }
+}
+
+impl<T> Clone for Csv<T> {
+    fn clone(&self) -> Self {
+        Csv {
+            dialect: self.dialect.clone(),
+            record: PhantomData,
+        }
+    }
+}
+
+impl<T: Record> Format for Csv<T> {
+    const NAME: &str = "CSV";
+    type Record = T;
+    type Decoder = row::RowDecoder<T>;
+
+    fn check(&self) -> Result<(), String> {
+        let is_unfit = |c: &char| !c.is_ascii() || matches!(c, '"' | '\r' | '\n');
+        if let Some(delimiter) = self.dialect.delimiter.filter(is_unfit) {
+            return Err(format!(
+                "`delimiter` is {delimiter:?}, and must be an ASCII character other than a quote \
+                 or a line break"
+            ));
+        }
+        match self.dialect.decimal {
+            '.' | ',' => Ok(()),
+            other => Err(format!("`decimal` is {other:?}, and must be '.' or ','")),
+        }
+    }
+
+    fn begin(&self, head: &Head<'_>) -> Result<Option<Body<Self::Decoder>>, String> {
+        header::find(head, &self.dialect)
+    }
+}
+
+impl<T: Record> Encode<T> for Csv<T> {
+    const EXTENSION: &str = "csv";
+
+    fn encoder(&self) -> Encoder<T> {
+        let mut table = encode::Table::new(self.dialect.clone());
+        Box::new(move |record, buffer| table.append(record, buffer))
+    }
+}
+
+/// Text from a file, short and harmless enough for a message.
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,258 @@
+//! Making a record of a row.
+
+use std::marker::PhantomData;
+
+use serde::de::{DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::forward_to_deserialize_any;
+
+use super::Dialect;
+use super::cell::{Cell, CellError};
+use super::scan::{Quoting, Span, Stop};
+use crate::files::format::{Body, Decoder};
+use crate::{Failure, Record};
+
+/// Reads the rows of one file.
+pub struct RowDecoder<T> {
+    dialect: Dialect,
+    pub(super) quoting: Quoting,
+    names: Vec<String>,
+    /// For each field of the record in order, its column.
+    pub(super) columns: Vec<Option<usize>>,
+    /// The header's own text.
+    pub(super) header: Option<String>,
+    /// Whether spaces around a cell are layout, and not part of its text.
+    pub(super) is_padded: bool,
+    cells: Vec<Span>,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T: Record> RowDecoder<T> {
+    pub(super) fn new(dialect: &Dialect, quoting: Quoting, names: Vec<String>) -> Self {
+        RowDecoder {
+            dialect: dialect.clone(),
+            quoting,
+            columns: (0..names.len()).map(Some).collect(),
+            names,
+            header: None,
+            is_padded: false,
+            cells: Vec::new(),
+            record: PhantomData,
+        }
+    }
+
+    pub(super) fn without_header(self, width: usize) -> Self {
+        let quoting = Quoting {
+            fewest: width,
+            most: width,
+            ..self.quoting
+        };
+        let names = (1..=width).map(|number| format!("column_{number}"));
+        RowDecoder::new(&self.dialect, quoting, names.collect())
+    }
+
+    pub(super) fn into_body(self, start: usize) -> Body<Self> {
+        Body {
+            start,
+            quoting: Some(self.quoting),
+            decoder: self,
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(&mut self, text: &str) -> Result<T, CellError> {
+        self.cells.clear();
+        let stop = self
+            .quoting
+            .scan(text.as_bytes(), |cell| self.cells.push(cell));
+        if stop != Stop::EndOfText || self.cells.len() < self.quoting.fewest {
+            return Err(self.misshapen(stop));
+        }
+        T::deserialize(Row {
+            decoder: self,
+            text,
+            next: 0,
+        })
+    }
+
+    #[cold]
+    fn misshapen(&self, stop: Stop) -> CellError {
+        let (cells, width) = (self.cells.len(), self.quoting.most);
+        CellError::Message(match stop {
+            Stop::InQuotes => format!("the quote that opens cell {} is not closed", cells + 1),
+            Stop::TextAfterQuote => format!("cell {cells} goes on after its closing quote"),
+            Stop::TooManyCells => format!(
+                "the row has more cells than the table's {width}; a cell with {:?} in it needs \
+                 quotes",
+                char::from(self.quoting.delimiter),
+            ),
+            _ => format!("the row has only {cells} of the table's {width} cells"),
+        })
+    }
+}
+
+impl<T: Record> Decoder for RowDecoder<T> {
+    type Record = T;
+
+    #[inline]
+    fn is_blank(&self, bytes: &[u8]) -> bool {
+        self.quoting.is_blank(bytes)
+    }
+
+    #[inline]
+    fn decode(&mut self, text: &str) -> Result<T, Failure> {
+        // Joined files leave these. In a table of one column it may well be a value.
+        if self.header.as_deref() == Some(text) && self.names.len() > 1 {
+            return Err("the row repeats the header".into());
+        }
+        Ok(self.read(text)?)
+    }
+}
+
+/// A row that has been split.
+struct Row<'a, T> {
+    decoder: &'a RowDecoder<T>,
+    text: &'a str,
+    /// The next field.
+    next: usize,
+}
+
+impl<T> Row<'_, T> {
+    #[inline]
+    fn with_cell<V>(
+        &self,
+        column: usize,
+        read: impl FnOnce(Cell<'_>) -> Result<V, CellError>,
+    ) -> Result<V, CellError> {
+        let decoder = self.decoder;
+        // A row may stop short of columns that have no name.
+        let span = decoder.cells.get(column);
+        let text = span.map(|span| span.text(self.text)).unwrap_or_default();
+        let is_padded = decoder.is_padded && span.is_some_and(|span| !span.is_quoted);
+        let cell = Cell {
+            text: if is_padded { text.trim_ascii() } else { &text },
+            dialect: &decoder.dialect,
+        };
+        read(cell).map_err(|error| error.in_column(&decoder.names[column]))
+    }
+
+    /// For a record that is a single value.
+    fn with_only_cell<V>(
+        &self,
+        read: impl FnOnce(Cell<'_>) -> Result<V, CellError>,
+    ) -> Result<V, CellError> {
+        if self.decoder.names.len() != 1 {
+            let message = "the table has several columns, so a record must be a struct or a tuple";
+            return Err(CellError::Message(message.to_owned()));
+        }
+        self.with_cell(0, read)
+    }
+}
+
+macro_rules! from_only_cell {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
+            self.with_only_cell(|cell| cell.$method(visitor))
+        }
+    )*};
+}
+
+impl<'de, T> Deserializer<'de> for Row<'_, T> {
+    type Error = CellError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
+        visitor.visit_map(self)
+    }
+
+    /// Fields are given in order, so no name is compared after the header.
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, CellError> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, CellError> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, CellError> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, CellError> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    from_only_cell! {
+        deserialize_bool deserialize_char deserialize_str deserialize_string deserialize_option
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_f32 deserialize_f64
+    }
+
+    forward_to_deserialize_any! { bytes byte_buf unit unit_struct map enum identifier ignored_any }
+}
+
+impl<'de, T> SeqAccess<'de> for Row<'_, T> {
+    type Error = CellError;
+
+    /// A field that has no column gets `None`, and so its default if it has one.
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, CellError> {
+        let column = self.decoder.columns.get(self.next).copied().flatten();
+        self.next += 1;
+        let read = |column| self.with_cell(column, |cell| seed.deserialize(cell));
+        column.map(read).transpose()
+    }
+}
+
+impl<'de, T> MapAccess<'de> for Row<'_, T> {
+    type Error = CellError;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, CellError> {
+        while let Some(name) = self.decoder.names.get(self.next) {
+            if !name.is_empty() {
+                return seed
+                    .deserialize(name.as_str().into_deserializer())
+                    .map(Some);
+            }
+            if !self.with_cell(self.next, |cell| Ok(cell.text.is_empty()))? {
+                let name = format!("column_{}", self.next + 1);
+                return seed.deserialize(name.into_deserializer()).map(Some);
+            }
+            self.next += 1;
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, CellError> {
+        self.next += 1;
+        self.with_cell(self.next - 1, |cell| seed.deserialize(cell))
+    }
+}

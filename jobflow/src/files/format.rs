@@ -1,0 +1,82 @@
+//! What reading and writing ask of a format.
+
+use super::csv::Quoting;
+use crate::{Failure, Record};
+
+/// A way to keep records as text.
+pub trait Format: Clone + Send + Sync + 'static {
+    /// For the plan.
+    const NAME: &str;
+    /// What it reads.
+    type Record: Record;
+    /// Reads the records of one file.
+    type Decoder: Decoder<Record = Self::Record>;
+
+    /// Refuses options that make no sense.
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Finds where a file's records start, or `None` to be asked again with a longer head. The
+    /// error completes the sentence "cannot read FILE: ".
+    fn begin(&self, head: &Head<'_>) -> Result<Option<Body<Self::Decoder>>, String>;
+}
+
+/// The first lines of a file, whole.
+pub struct Head<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) newline: u8,
+    /// There will be no longer head.
+    pub(super) is_final: bool,
+}
+
+/// The part of a file that holds its records.
+pub struct Body<D> {
+    /// Its offset in the head.
+    pub(super) start: usize,
+    /// Set if a record can go on over several lines.
+    pub(super) quoting: Option<Quoting>,
+    pub(super) decoder: D,
+}
+
+impl<D> Body<D> {
+    /// The whole file, with a record on each line.
+    pub(super) fn whole(decoder: D) -> Self {
+        Body {
+            start: 0,
+            quoting: None,
+            decoder,
+        }
+    }
+}
+
+/// Makes records of text that has lost its line ending.
+pub trait Decoder: Send + 'static {
+    /// What it makes.
+    type Record: Record;
+
+    /// Whether this is only spacing between records.
+    fn is_blank(&self, bytes: &[u8]) -> bool;
+
+    /// Makes one record.
+    fn decode(&mut self, text: &str) -> Result<Self::Record, Failure>;
+}
+
+/// A format that can hold records of type `T`.
+pub trait Encode<T>: Format {
+    /// What its files' names end in.
+    const EXTENSION: &str;
+
+    /// Writes the records of one file.
+    fn encoder(&self) -> Encoder<T>;
+}
+
+/// Appends a record and its line ending.
+pub(super) type Encoder<T> = Box<dyn FnMut(&T, &mut Vec<u8>) -> Result<(), Failure>>;
+
+/// A line without its ending.
+#[inline]
+pub(super) fn without_ending(line: &[u8], newline: u8) -> &[u8] {
+    let line = line.strip_suffix(&[newline]).unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}

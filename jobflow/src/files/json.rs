@@ -1,0 +1,67 @@
+//! JSON Lines.
+
+use std::marker::PhantomData;
+
+use super::format::{Body, Decoder, Encode, Encoder, Format, Head};
+use crate::{Failure, Record};
+
+/// The format of [`Files::json_lines`](super::Files::json_lines).
+pub struct JsonLines<T>(PhantomData<fn() -> T>);
+
+impl<T> JsonLines<T> {
+    pub(crate) fn new() -> Self {
+        JsonLines(PhantomData)
+    }
+}
+
+impl<T> Clone for JsonLines<T> {
+    fn clone(&self) -> Self {
+        JsonLines::new()
+    }
+}
+
+impl<T: Record> Format for JsonLines<T> {
+    const NAME: &str = "JSON Lines";
+    type Record = T;
+    type Decoder = Self;
+
+    fn begin(&self, _: &Head<'_>) -> Result<Option<Body<Self>>, String> {
+        Ok(Some(Body::whole(JsonLines::new())))
+    }
+}
+
+impl<T: Record> Decoder for JsonLines<T> {
+    type Record = T;
+
+    #[inline]
+    fn is_blank(&self, bytes: &[u8]) -> bool {
+        bytes.iter().all(u8::is_ascii_whitespace)
+    }
+
+    #[inline]
+    fn decode(&mut self, text: &str) -> Result<T, Failure> {
+        serde_json::from_str(text).map_err(without_line)
+    }
+}
+
+/// The parser sees one line and calls it line 1, which would contradict the letter's origin.
+#[cold]
+fn without_line(error: serde_json::Error) -> Failure {
+    let mut message = error.to_string();
+    if let Some(at) = message.rfind(" at line 1 column ") {
+        message.replace_range(at..at + " at line 1".len(), " at");
+    }
+    message.into()
+}
+
+impl<T: Record> Encode<T> for JsonLines<T> {
+    const EXTENSION: &str = "jsonl";
+
+    fn encoder(&self) -> Encoder<T> {
+        Box::new(|record, buffer| {
+            serde_json::to_writer(&mut *buffer, record)?;
+            buffer.push(b'\n');
+            Ok(())
+        })
+    }
+}

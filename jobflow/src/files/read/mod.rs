@@ -1,0 +1,166 @@
+//! The source. Files are listed and dealt into splits; each is cut into chunks of whole records,
+//! by [`stripe`] if it can be read from the middle and by [`stream`] if not; and [`reader`] decodes
+//! the chunks.
+
+mod cutter;
+mod fingerprint;
+mod listing;
+mod open;
+mod reader;
+mod records;
+mod split;
+mod stream;
+mod stripe;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+pub use reader::FileReader;
+pub use split::FileSplit;
+
+use super::claims::{Claim, real_path};
+use super::{Files, Format, Options, lock};
+use crate::connector::{ConnectorError, Source, Subtask};
+use fingerprint::Fingerprint;
+use split::{Access, Piece};
+use stripe::{Share, SharedStarts};
+
+/// A block stays in a core's own cache while it is checked and parsed.
+const BLOCK_BYTES: u64 = 256 << 10;
+
+/// What a source holds while its flow runs.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    claim: Mutex<Option<Arc<Claim>>>,
+    starts: Arc<SharedStarts>,
+}
+
+impl<F: Format> Source for Files<F> {
+    type Record = F::Record;
+    type Split = FileSplit;
+    type Reader = FileReader<F>;
+
+    fn describe(&self) -> String {
+        format!("{} from {}", F::NAME, self.path.display())
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    fn splits(&self, parallelism: usize) -> Result<Vec<FileSplit>, ConnectorError> {
+        self.splits_in_blocks(parallelism, BLOCK_BYTES)
+    }
+
+    fn size(&self, split: &FileSplit) -> Option<u64> {
+        split.size()
+    }
+
+    fn open(&self, split: FileSplit, subtask: &Subtask) -> Result<Self::Reader, ConnectorError> {
+        self.inputs.open(&self.options, split, subtask)
+    }
+
+    fn close(&self) {
+        self.inputs.close();
+    }
+}
+
+impl<F: Format> Files<F> {
+    fn splits_in_blocks(
+        &self,
+        parallelism: usize,
+        block_bytes: u64,
+    ) -> Result<Vec<FileSplit>, ConnectorError> {
+        check(&self.options)?;
+        let listing = listing::list(&self.path)?;
+        let mut pieces = Vec::new();
+        for path in &listing.files {
+            let ways = self
+                .ways_to_read(path, parallelism as u64, block_bytes)
+                .map_err(|error| cannot_read(path.display(), error))?;
+            pieces.extend(ways.into_iter().map(|way| Piece::new(path, way)));
+        }
+        let pipes = listing.pipes.iter();
+        pieces.extend(pipes.map(|path| Piece::new(path, Access::Pipe)));
+        self.inputs.stake(listing.claim, self.path.display())?;
+        Ok(FileSplit::deal(pieces, parallelism))
+    }
+
+    /// Checks that a file can be read, and divides it among as many subtasks as it has work for.
+    fn ways_to_read(
+        &self,
+        path: &Path,
+        subtasks: u64,
+        block_bytes: u64,
+    ) -> std::io::Result<Vec<Access>> {
+        let file = File::open(path)?;
+        let fingerprint = Fingerprint::of(&file)?;
+        let opened = open::open(file, path, &self.options)?;
+        // The files of a kernel have content but no length.
+        if !opened.is_plain || fingerprint.length == 0 {
+            return Ok(vec![Access::Stream(fingerprint)]);
+        }
+        let count = subtasks.min(fingerprint.length.div_ceil(block_bytes));
+        let share = |index| Share {
+            index,
+            count,
+            block_bytes,
+        };
+        let stripes = (0..count).map(|index| Access::Stripe(fingerprint, share(index)));
+        Ok(stripes.collect())
+    }
+}
+
+impl Inputs {
+    /// The one split of standard input.
+    pub(crate) fn stdin<F: Format>(
+        &self,
+        options: &Options<F>,
+    ) -> Result<FileSplit, ConnectorError> {
+        check(options)?;
+        let path = PathBuf::from("/dev/stdin");
+        let claim = Claim {
+            pipes: vec![real_path(&path)],
+            ..Claim::default()
+        };
+        let piece = Piece::new(&path, Access::Stdin);
+        self.stake(claim, piece.name())?;
+        Ok(FileSplit::of([piece]))
+    }
+
+    fn stake(&self, claim: Claim, name: impl Display) -> Result<(), ConnectorError> {
+        let mut held = lock(&self.claim);
+        held.take();
+        let reason = "a pipe can feed only one source, or each would get only some of its records; \
+                      save it to a file, or `clone` the stream";
+        *held = Some(claim.stake().ok_or_else(|| cannot_read(name, reason))?);
+        Ok(())
+    }
+
+    pub(crate) fn open<F: Format>(
+        &self,
+        options: &Options<F>,
+        split: FileSplit,
+        subtask: &Subtask,
+    ) -> Result<FileReader<F>, ConnectorError> {
+        split.check_resumable()?;
+        let waker = subtask.waker.clone();
+        let starts = self.starts.clone();
+        Ok(FileReader::new(options.clone(), split, starts, waker))
+    }
+
+    pub(crate) fn close(&self) {
+        lock(&self.claim).take();
+    }
+}
+
+fn check<F: Format>(options: &Options<F>) -> Result<(), String> {
+    options.encoding()?;
+    options.format.check()
+}
+
+fn cannot_read(name: impl Display, reason: impl Display) -> ConnectorError {
+    format!("cannot read {name}: {reason}").into()
+}

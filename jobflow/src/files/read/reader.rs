@@ -1,0 +1,147 @@
+//! Reading a split: its pieces in turn, a chunk at a time.
+
+use std::io;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::cutter::Chunk;
+use super::open::{Layout, open};
+use super::records::Records;
+use super::split::{Access, FileSplit, Piece};
+use super::stream::{Message, Stream};
+use super::stripe::{SharedStarts, Stripe};
+use crate::connector::{ConnectorError, Emitter, Locator, Origin, Reader, Status};
+use crate::files::{Format, Options};
+
+/// Reads a [`FileSplit`].
+pub struct FileReader<F: Format> {
+    options: Options<F>,
+    /// Its first piece is the one being read.
+    split: FileSplit,
+    current: Option<Current<F::Decoder>>,
+    starts: Arc<SharedStarts>,
+    waker: Waker,
+}
+
+/// A piece that is open.
+struct Current<D> {
+    supply: Supply<D>,
+    /// A stream sends it before its first chunk.
+    layout: Option<Layout<D>>,
+    records: Option<Records>,
+    locator: Arc<dyn Locator>,
+}
+
+enum Supply<D> {
+    Stripe(Stripe),
+    Stream(Stream<D>),
+}
+
+impl<F: Format> FileReader<F> {
+    pub(super) fn new(
+        options: Options<F>,
+        split: FileSplit,
+        starts: Arc<SharedStarts>,
+        waker: Waker,
+    ) -> Self {
+        FileReader {
+            options,
+            split,
+            current: None,
+            starts,
+            waker,
+        }
+    }
+
+    fn open(&self, piece: &Piece) -> io::Result<Current<F::Decoder>> {
+        let (supply, layout) = if let Access::Stripe(listed, share) = piece.access {
+            let file = piece.open(listed)?;
+            let opened = open(file.try_clone()?, piece.path(), &self.options)?;
+            let place = opened.start.max(piece.place);
+            let starts = self.starts.of(piece.path(), listed, share);
+            let framing = opened.layout.framing;
+            let stripe = Stripe::new(file, listed.length, share, place, framing, starts)?;
+            (Supply::Stripe(stripe), Some(opened.layout))
+        } else {
+            let stream = Stream::spawn(piece.clone(), self.options.clone(), self.waker.clone())?;
+            (Supply::Stream(stream), None)
+        };
+        Ok(Current {
+            supply,
+            layout,
+            records: None,
+            locator: Arc::new(ByLine(piece.name())),
+        })
+    }
+}
+
+impl<F: Format> Reader for FileReader<F> {
+    type Record = F::Record;
+    type Split = FileSplit;
+
+    fn poll(&mut self, out: &mut Emitter<'_, F::Record>) -> Result<Status, ConnectorError> {
+        if let (None, Some(piece)) = (&self.current, self.split.pieces.front()) {
+            self.current = Some(self.open(piece).map_err(|error| piece.error(error))?);
+        }
+        let (Some(current), Some(piece)) = (&mut self.current, self.split.pieces.front_mut())
+        else {
+            return Ok(Status::Ended);
+        };
+        if current.records.is_none() {
+            let message = current.supply.next().map_err(|error| piece.error(error))?;
+            match message {
+                None => return Ok(Status::Pending),
+                Some(Message::Layout(layout)) => current.layout = Some(layout),
+                Some(Message::Chunk(chunk, progress)) => {
+                    out.advance(progress as usize);
+                    current.records = Some(Records::new(chunk));
+                }
+                Some(Message::End) => {
+                    self.current = None;
+                    self.split.pieces.pop_front();
+                    return Ok(Status::Ready);
+                }
+            }
+        }
+        if let (Some(records), Some(layout)) = (&mut current.records, &mut current.layout) {
+            out.locate_with(current.locator.clone());
+            records.emit(layout, out);
+            piece.place = records.place();
+            current.records.take_if(|records| records.is_done());
+        }
+        Ok(Status::Ready)
+    }
+
+    fn position(&self) -> FileSplit {
+        FileSplit {
+            is_resumed: true,
+            ..self.split.clone()
+        }
+    }
+}
+
+impl<D: Send + 'static> Supply<D> {
+    fn next(&mut self) -> io::Result<Option<Message<D>>> {
+        let with_progress = |chunk: Chunk| {
+            let length = chunk.end.offset - chunk.start.offset;
+            Message::Chunk(chunk, length)
+        };
+        match self {
+            Supply::Stripe(stripe) => Ok(Some(stripe.next()?.map_or(Message::End, with_progress))),
+            Supply::Stream(stream) => stream.next(),
+        }
+    }
+}
+
+/// The marks of one file are its lines.
+struct ByLine(String);
+
+impl Locator for ByLine {
+    fn locate(&self, line: u64) -> Origin {
+        Origin {
+            source: self.0.clone(),
+            line: Some(line),
+            offset: None,
+        }
+    }
+}
