@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
-use crate::connector::{ConnectorError, Intake, Sink, Subtask, Writer};
+use crate::connector::{ConnectorError, Intake, Sink, Subtask, Writer, claim_terminal};
 use crate::{Failure, Record, Stream, Terminal};
 
 /// What a pipe holds.
@@ -24,7 +24,7 @@ impl<T: Record> Stream<T> {
     /// ```
     #[track_caller]
     pub fn print(self) -> Terminal {
-        self.sink(Stdout)
+        self.sink_as("print", Stdout)
     }
 }
 
@@ -69,6 +69,8 @@ impl<T: Record> Writer<T> for Printer {
         if self.lines.is_empty() {
             return Ok(());
         }
+        // Also for a pipe, whose reader is likely to write to the terminal.
+        claim_terminal();
         let mut stdout = io::stdout().lock();
         let written = stdout.write_all(&self.lines).and_then(|()| stdout.flush());
         self.lines.clear();

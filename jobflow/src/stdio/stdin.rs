@@ -1,6 +1,8 @@
 //! Standard input.
 
-use crate::connector::{ConnectorError, Source, Subtask};
+use std::io::{self, IsTerminal};
+
+use crate::connector::{ConnectorError, Source, Subtask, claim_terminal};
 use crate::files::{
     Csv, FileReader, FileSplit, Format, Inputs, JsonLines, Lines, Options, input_options,
 };
@@ -65,6 +67,9 @@ impl<F: Format> Source for Stdin<F> {
     }
 
     fn splits(&self, _: usize) -> Result<Vec<FileSplit>, ConnectorError> {
+        if io::stdin().is_terminal() {
+            claim_terminal();
+        }
         Ok(vec![self.inputs.stdin(&self.options)?])
     }
 

@@ -253,7 +253,13 @@ impl<T: Record> Stream<T> {
     /// ```
     #[track_caller]
     pub fn sink(self, sink: impl Sink<T>) -> Terminal {
-        let node = self.tip.next_node("sink", Work::Sink(sink::erase(sink)));
+        self.sink_as("sink", sink)
+    }
+
+    /// Adds a sink as an operator of this kind.
+    #[track_caller]
+    pub(crate) fn sink_as(self, kind: &'static str, sink: impl Sink<T>) -> Terminal {
+        let node = self.tip.next_node(kind, Work::Sink(sink::erase(sink)));
         let tip = self.tip.then(node);
         Terminal { tip }
     }
