@@ -1,9 +1,13 @@
 //! What the end-to-end tests share.
 
+mod command;
+
 use std::time::Duration;
 
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
+
+pub use command::{Exited, Program};
 
 /// How long a test waits for a condition before it fails.
 pub const PATIENCE: Duration = secs(60);

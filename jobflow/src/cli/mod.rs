@@ -45,7 +45,7 @@ use jobs::Jobs;
 ///
 /// #[job_flow(Squares)]
 /// fn square(env: &Env, job: &Squares) {
-///     env.from_iter(1..=job.up_to).for_each(|n| println!("{}", n * n));
+///     env.from_iter(1..=job.up_to).map(|n| n * n).print();
 /// }
 ///
 /// fn main() -> ExitCode {

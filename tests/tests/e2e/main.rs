@@ -1,5 +1,7 @@
 //! End-to-end tests, as one binary so that they link once.
 
+mod cli;
+mod examples;
 mod letters;
 mod macros;
 mod operators;

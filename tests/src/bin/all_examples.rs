@@ -1,0 +1,16 @@
+//! Every example's job in one binary, which links once and is also the test of `--job`.
+
+#![expect(dead_code, reason = "each example has a `main` of its own")]
+
+#[path = "../../../examples/flights.rs"]
+mod flights;
+#[path = "../../../examples/flink_story.rs"]
+mod flink_story;
+#[path = "../../../examples/payments.rs"]
+mod payments;
+#[path = "../../../examples/wordcount.rs"]
+mod wordcount;
+
+fn main() -> std::process::ExitCode {
+    jobflow::main()
+}

@@ -1,0 +1,136 @@
+//! Each example, run as a program.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jobflow_tests::{Exited, Program};
+use serde_json::{Value, json};
+
+use crate::cli::examples;
+
+/// The line and kind of each letter, sorted by line.
+fn failures(job: &Program, filters: &str) -> Value {
+    let mut letters = job.letters(filters);
+    letters.sort_by_key(|letter| letter["origin"]["line"].as_u64());
+    let brief = |letter: &Value| json!([letter["origin"]["line"], letter["kind"]]);
+    letters.iter().map(brief).collect()
+}
+
+#[test]
+fn payments_runs_on_its_sample_twice_in_a_row() {
+    let job = examples().job("payments");
+    let sample = include_str!("../../../examples/data/payments.jsonl");
+    job.write("examples/data/payments.jsonl", sample);
+    for _ in 0..2 {
+        let ran = job.run("").exits(0).omits("panicked");
+        assert_eq!(ran.lines().len(), 4);
+        ran.tells(&["Finished totals 24 read 4 out 1 skipped 4 dead"]);
+        let expected = json!([[5, "error"], [9, "panic"], [18, "error"], [21, "decode"]]);
+        assert_eq!(failures(&job, ""), expected);
+    }
+}
+
+#[test]
+fn payments_totals_what_is_good() {
+    let payment = |cents: i64, currency, last4, active| {
+        let card = json!({"last4": last4, "active": active});
+        json!({"id": 1, "customer": "c", "cents": cents, "currency": currency, "card": card})
+    };
+    let payments = [
+        payment(1000, "EUR", "1111", true),
+        payment(200, "USD", "1111", true),
+        payment(30, "EUR", "4242", true),
+        payment(4, "EUR", "1111", false),
+        payment(i64::MAX, "GBP", "1111", true),
+    ];
+    let job = examples().job("payments");
+    job.write("in.jsonl", payments.map(|p| p.to_string()).join("\n"));
+    let ran = job.run("--input in.jsonl").exits(0);
+    assert_eq!(ran.lines(), [r#"["c",{"payments":2,"euro_cents":1180}]"#]);
+    assert_eq!(failures(&job, ""), json!([[5, "error"]]));
+}
+
+const FLIGHTS: &str = "\
+carrier,flight,tailnum,origin,arr_delay,distance,time_hour
+UA,1,N1,EWR,11,1400,2013-01-01T10:00:00Z
+UA,2,N2,LGA,-4,200,2013-01-01T10:00:00Z
+AA,3,N1,JFK,NA,30,2013-01-01T11:00:00Z
+AA,4,NA,JFK,NA,500,2013-01-02T11:00:00Z
+AA,5,N2,EWR,7,60,2013-01-02T12:00:00Z
+";
+
+#[test]
+fn flights_gives_the_same_at_any_parallelism_gzipped_or_not() {
+    let job = examples().job("flights");
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+    gzip.write_all(FLIGHTS.as_bytes()).unwrap();
+    job.write("flights.csv.gz", gzip.finish().unwrap());
+    job.write("flights.csv", FLIGHTS);
+    for input in ["flights.csv", "flights.csv.gz"] {
+        for parallelism in [1, 2, 5] {
+            let arguments = format!("--input {input} --parallelism {parallelism} --overwrite");
+            job.run(&format!("{arguments} --flow delays --flow planes"))
+                .exits(0);
+            let delays = [
+                r#"{"carrier":"AA","flights":1,"minutes":7}"#,
+                r#"{"carrier":"UA","flights":2,"minutes":7}"#,
+            ];
+            let planes = [
+                r#"{"tailnum":"N1","flights":2,"miles":1430}"#,
+                r#"{"tailnum":"N2","flights":2,"miles":260}"#,
+            ];
+            assert_eq!(job.output("out/delays"), delays);
+            assert_eq!(job.output("out/planes"), planes);
+            assert_eq!(
+                failures(&job, "--flow delays"),
+                json!([[4, "error"], [5, "error"]])
+            );
+            assert_eq!(failures(&job, "--flow planes"), json!([[5, "panic"]]));
+        }
+    }
+}
+
+#[test]
+fn flights_refuses_an_unfit_input_with_one_error() {
+    let job = examples().job("flights");
+    job.write("short.csv", "carrier,tailnum,arr_delay\nUA,N1,3\n");
+    for (input, named) in [
+        ("none.csv", "none.csv"),
+        ("*.tsv", "*.tsv"),
+        ("short.csv", "distance"),
+    ] {
+        let refused = job.run(&format!("--input '{input}' --flow delays --flow planes"));
+        assert_eq!(refused.stderr.matches("error:").count(), 1, "{refused:#?}");
+        refused.exits(2).tells(&[named]);
+        assert!(!job.path("out").exists());
+    }
+}
+
+#[test]
+fn wordcount_reads_a_file_or_stdin() {
+    let job = examples().job("wordcount");
+    let text = "To be, or not\n\nto BE: été";
+    job.write("in.txt", text);
+    for ran in [
+        job.run("--input in.txt"),
+        Exited::of(&mut job.command(""), text),
+    ] {
+        assert_eq!(
+            ran.exits(0).lines(),
+            ["be 2", "not 1", "or 1", "to 2", "été 1"]
+        );
+    }
+}
+
+#[test]
+fn flink_story_handles_each_error_on_a_worker() {
+    let ran = examples().job("flink-story").run("").exits(0);
+    assert_eq!(ran.lines().len(), 8);
+    assert_eq!(ran.stderr.matches("handled on thread `orders-").count(), 4);
+    ran.tells(&[
+        "described on thread `main`",
+        "handled on",
+        "4 dead letters in `ship`",
+    ]);
+}
