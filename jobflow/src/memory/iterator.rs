@@ -22,10 +22,6 @@ impl Env {
     /// # } => [1, 2, 3]);
     /// ```
     #[track_caller]
-    #[expect(
-        clippy::wrong_self_convention,
-        reason = "it is the stream that comes from the iterator"
-    )]
     pub fn from_iter<I>(&self, items: I) -> Stream<I::Item>
     where
         I: IntoIterator<Item: Record, IntoIter: Send + 'static>,

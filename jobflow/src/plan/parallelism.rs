@@ -23,7 +23,7 @@ pub(super) fn assign(graph: &mut Graph, default: usize) -> Vec<usize> {
         let follows = node.placement != Placement::Spread && subtasks == upstream;
         for input in &mut node.inputs {
             let senders = assigned[input.from.node];
-            if input.route == Route::Forward && !follows && senders % subtasks != 0 {
+            if input.route == Route::Forward && !follows && !senders.is_multiple_of(subtasks) {
                 input.route = Route::Rebalance;
             }
         }

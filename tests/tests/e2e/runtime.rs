@@ -9,7 +9,9 @@ use jobflow::StartError;
 use jobflow::prelude::*;
 use jobflow_tests::{Blank, PATIENCE, run};
 
-fn refusal(flow: fn(&Env)) -> String {
+type Flow = fn(&Env);
+
+fn refusal(flow: Flow) -> String {
     let state = tempfile::tempdir().unwrap();
     let runner = Runner::new(Blank)
         .state(state.path())
@@ -19,7 +21,7 @@ fn refusal(flow: fn(&Env)) -> String {
 
 #[test]
 fn mistakes_in_wiring_are_refused_with_their_site() {
-    let cases: [(fn(&Env), &str); 8] = [
+    let cases: [(Flow, &str); 8] = [
         (
             |env| drop(env.from_iter([1]).map(|n| *n)),
             "`map` go nowhere",
