@@ -1,12 +1,16 @@
 //! Running a job binary as a user would.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::PATIENCE;
 
 /// A job binary, and an empty folder in which it runs.
 pub struct Program {
@@ -96,17 +100,28 @@ impl Program {
 }
 
 impl Exited {
-    /// Runs a [`Program::command`] to its end, with a short text on stdin.
+    /// Runs a [`Program::command`] to its end, with a short text on stdin. After [`PATIENCE`] it
+    /// is killed, and the test fails.
     pub fn of(command: &mut Command, stdin: &str) -> Self {
         let mut child = command.spawn().unwrap();
-        let pipe = child.stdin.as_mut().unwrap();
+        let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+        let mut pipe = child.stdin.take().unwrap();
         pipe.write_all(stdin.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        Exited {
-            code: output.status.code(),
-            stdout: String::from_utf8(output.stdout).unwrap(),
-            stderr: String::from_utf8(output.stderr).unwrap(),
+        drop(pipe);
+        let deadline = Instant::now() + PATIENCE;
+        // The standard library cannot wait for a process with a time limit.
+        while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+            thread::sleep(jobflow::millis(2));
         }
+        let hangs = child.try_wait().unwrap().is_none();
+        child.kill().unwrap();
+        let exited = Exited {
+            code: child.wait().unwrap().code(),
+            stdout: stdout.join().unwrap(),
+            stderr: stderr.join().unwrap(),
+        };
+        assert!(!hangs, "{command:?} hangs, having said: {}", exited.stderr);
+        exited
     }
 
     /// Checks the exit code.
@@ -144,6 +159,10 @@ impl Exited {
         lines.sort_unstable();
         lines
     }
+}
+
+fn drain(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<String> {
+    thread::spawn(|| pipe.map_or_else(String::new, |pipe| io::read_to_string(pipe).unwrap()))
 }
 
 /// Any run of white space counts as one space, as columns and wrapping move with their content.

@@ -1,16 +1,13 @@
 //! What the end-to-end tests share.
 
 mod command;
-
-use std::time::Duration;
+mod deadline;
 
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
 
 pub use command::{Exited, Program};
-
-/// How long a test waits for a condition before it fails.
-pub const PATIENCE: Duration = secs(60);
+pub use deadline::{PATIENCE, in_time};
 
 /// A job with no flows of its own, for tests that add theirs.
 #[derive(Job)]
@@ -28,6 +25,8 @@ pub struct Ran<T> {
 }
 
 /// Runs one flow, named `flow`, in a state folder of its own, and checks that the counts add up.
+/// It fails after [`PATIENCE`].
+#[track_caller]
 pub fn run<T: Record>(
     parallelism: usize,
     flow: impl Fn(&Env) -> Stream<T> + Send + Sync + 'static,
@@ -35,12 +34,11 @@ pub fn run<T: Record>(
     let state = tempfile::tempdir().unwrap();
     let output = Collect::new();
     let sink = output.clone();
-    let report = Runner::new(Blank)
+    let runner = Runner::new(Blank)
         .with_flow("flow", move |env, _| drop(flow(env).sink(sink.clone())))
         .parallelism(parallelism)
-        .state(state.path())
-        .run()
-        .unwrap();
+        .state(state.path());
+    let report = in_time(|| runner.run()).unwrap();
     let letters: Vec<DeadLetter> = report.dead_letters().map(Result::unwrap).collect();
     assert_eq!(letters.len() as u64, report.dead());
     if report.outcome != Outcome::Failed {

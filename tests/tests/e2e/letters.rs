@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jobflow::prelude::*;
 use jobflow::{DeadLetter, LetterStore, Payload, Report, StartError};
-use jobflow_tests::{Blank, run};
+use jobflow_tests::{Blank, in_time, run};
 use serde_json::json;
 
 fn fail_all(state: &Path, records: u64) -> Report {
@@ -16,7 +16,7 @@ fn fail_all(state: &Path, records: u64) -> Report {
             env.from_iter(0..records)
                 .try_for_each(|n| reject!("bad {n}"));
         });
-    runner.run().unwrap()
+    in_time(|| runner.run()).unwrap()
 }
 
 fn only_segment(state: &Path) -> PathBuf {
@@ -108,32 +108,34 @@ fn a_state_folder_that_cannot_be_made_stops_the_start() {
 
 #[test]
 fn a_letter_that_cannot_be_written_fails_the_flow_before_later_records_pass() {
-    let folder = tempfile::tempdir().unwrap();
-    let state = folder.path().join("state");
-    let (sender, channel) = Channel::bounded(10);
-    let output = Collect::new();
-    let sink = output.clone();
-    let runner =
-        Runner::new(Blank)
-            .state(&state)
-            .parallelism(1)
-            .with_flow("flow", move |env, _| {
-                env.source(channel.clone())
-                    .map(|n: &u32| 6 / n)
-                    .sink(sink.clone());
-            });
-    let running = runner.start().unwrap();
-    fs::remove_dir_all(&state).unwrap();
-    fs::write(&state, "in the way").unwrap();
-    sender.send(0).unwrap();
-    let _ = sender.send(1);
-    let report = running.wait();
-    let failure = &report.flows[0].failure.as_ref().unwrap().failure;
-    assert!(
-        failure.error.contains("cannot write dead letters"),
-        "{failure}"
-    );
-    assert!(output.take().is_empty());
+    in_time(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let state = folder.path().join("state");
+        let (sender, channel) = Channel::bounded(10);
+        let output = Collect::new();
+        let sink = output.clone();
+        let runner =
+            Runner::new(Blank)
+                .state(&state)
+                .parallelism(1)
+                .with_flow("flow", move |env, _| {
+                    env.source(channel.clone())
+                        .map(|n: &u32| 6 / n)
+                        .sink(sink.clone());
+                });
+        let running = runner.start().unwrap();
+        fs::remove_dir_all(&state).unwrap();
+        fs::write(&state, "in the way").unwrap();
+        sender.send(0).unwrap();
+        let _ = sender.send(1);
+        let report = running.wait();
+        let failure = &report.flows[0].failure.as_ref().unwrap().failure;
+        assert!(
+            failure.error.contains("cannot write dead letters"),
+            "{failure}"
+        );
+        assert!(output.take().is_empty());
+    });
 }
 
 #[test]
@@ -152,4 +154,49 @@ fn the_stream_of_letters_has_those_of_every_chain_but_not_its_own() {
     });
     assert_eq!(ran.sorted(), ["0", "[12,1]"]);
     assert_eq!(ran.letters.len(), 4);
+}
+
+/// The `payments` example wrote the fixture. It is never written again: a new version gets its own.
+#[test]
+fn a_stored_segment_of_version_1_is_read() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/letters-v1");
+    let store = LetterStore::new(fixture, "payments");
+    let runs = store.runs().unwrap();
+    let letters: Vec<_> = runs[0].letters().map(Result::unwrap).collect();
+    let brief = |letter: &DeadLetter| {
+        let line = letter.origin.as_ref().unwrap().line;
+        json!([line, letter.operator, letter.failure.kind, letter.record])
+    };
+    let no_card =
+        json!({"id": 9, "customer": "c-104", "cents": 749, "currency": "EUR", "card": null});
+    let torn = r#"{"id":21,"customer":"c-104","cents":4499,"curren"#;
+    let long = json!({"head": "x".repeat(4096), "length": 17 << 20});
+    assert_eq!(
+        letters[1..].iter().map(brief).collect::<Vec<_>>(),
+        [
+            json!([4, "source", "decode", {"text": torn}]),
+            json!([3, "filter", "panic", {"value": no_card}]),
+            json!([5, "source", "decode", {"bytes": [0xff, 0xfe, 0]}]),
+            json!([6, "source", "too_large", {"shortened": long}]),
+        ]
+    );
+    assert_eq!(
+        json!(store.find("jja1iclxgx-1").unwrap()),
+        json!({
+            "id": "jja1iclxgx-1", "time": "2027-01-04T11:23:33.093Z",
+            "job": "payments", "flow": "totals", "operator": "map", "subtask": 0,
+            "site": {
+                "file": "examples/payments.rs", "line": 57, "column": 14, "prefix": "        .map(",
+                "text": "|payment| (payment.customer.clone(), in_euro_cents(payment)?)",
+            },
+            "kind": "error", "error": "no rate for XAU", "causes": [], "attempts": 1,
+            "raised_at": {"file": "examples/payments.rs", "line": 57, "column": 73},
+            "record": {"value": {
+                "id": 5, "customer": "c-104", "cents": 5499, "currency": "XAU",
+                "card": {"last4": "7734", "active": true},
+            }},
+            "origin": {"source": "payments.jsonl", "line": 2, "offset": null},
+            "event_time": null,
+        })
+    );
 }

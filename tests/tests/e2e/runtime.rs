@@ -7,7 +7,7 @@ use std::thread;
 
 use jobflow::StartError;
 use jobflow::prelude::*;
-use jobflow_tests::{Blank, PATIENCE, run};
+use jobflow_tests::{Blank, PATIENCE, in_time, run};
 
 type Flow = fn(&Env);
 
@@ -16,7 +16,7 @@ fn refusal(flow: Flow) -> String {
     let runner = Runner::new(Blank)
         .state(state.path())
         .with_flow("flow", move |env, _| flow(env));
-    runner.run().unwrap_err().to_string()
+    in_time(|| runner.run()).unwrap_err().to_string()
 }
 
 #[test]
@@ -133,34 +133,36 @@ fn each_operator_runs_on_its_own_number_of_threads() {
 
 #[test]
 fn a_flow_that_fails_leaves_the_others_running() {
-    let state = tempfile::tempdir().unwrap();
-    let (to_doomed, doomed) = Channel::<u8>::bounded(1);
-    let (to_healthy, healthy) = Channel::bounded(1);
-    let output = Collect::new();
-    let sink = output.clone();
-    let running = Runner::new(Blank)
-        .state(state.path())
-        .with_flow("doomed", move |env, _| {
-            env.source(doomed.clone())
-                .for_each(|_| panic!())
-                .on_error(Directive::Stop);
-        })
-        .with_flow("healthy", move |env, _| {
-            drop(env.source(healthy.clone()).sink(sink.clone()))
-        })
-        .start()
-        .unwrap();
-    // Its channel closes when the flow is over.
-    while to_doomed.send(0).is_ok() {}
-    to_healthy.send(7).unwrap();
-    assert_eq!(output.take_at_least(1, PATIENCE), [7]);
-    drop(to_healthy);
-    let report = running.wait();
-    let outcomes: Vec<_> = report.flows.iter().map(|flow| flow.outcome).collect();
-    assert_eq!(
-        (report.outcome, outcomes),
-        (Outcome::Failed, vec![Outcome::Failed, Outcome::Finished])
-    );
+    in_time(|| {
+        let state = tempfile::tempdir().unwrap();
+        let (to_doomed, doomed) = Channel::<u8>::bounded(1);
+        let (to_healthy, healthy) = Channel::bounded(1);
+        let output = Collect::new();
+        let sink = output.clone();
+        let running = Runner::new(Blank)
+            .state(state.path())
+            .with_flow("doomed", move |env, _| {
+                env.source(doomed.clone())
+                    .for_each(|_| panic!())
+                    .on_error(Directive::Stop);
+            })
+            .with_flow("healthy", move |env, _| {
+                drop(env.source(healthy.clone()).sink(sink.clone()))
+            })
+            .start()
+            .unwrap();
+        // Its channel closes when the flow is over.
+        while to_doomed.send(0).is_ok() {}
+        to_healthy.send(7).unwrap();
+        assert_eq!(output.take_at_least(1, PATIENCE), [7]);
+        drop(to_healthy);
+        let report = running.wait();
+        let outcomes: Vec<_> = report.flows.iter().map(|flow| flow.outcome).collect();
+        assert_eq!(
+            (report.outcome, outcomes),
+            (Outcome::Failed, vec![Outcome::Failed, Outcome::Finished])
+        );
+    });
 }
 
 #[test]
@@ -187,24 +189,26 @@ fn a_source_runs_only_a_bounded_way_ahead_of_a_slow_consumer() {
 
 #[test]
 fn stopping_an_endless_job_leaves_no_record_pending() {
-    let state = tempfile::tempdir().unwrap();
-    let output = Collect::new();
-    let sink = output.clone();
-    let runner = Runner::new(Blank)
-        .state(state.path())
-        .parallelism(3)
-        .with_flow("flow", move |env, _| {
-            env.source(Generator::endless(|i| i))
-                .rebalance()
-                .sink(sink.clone());
-        });
-    let running = runner.start().unwrap();
-    let seen = output.take_at_least(5000, PATIENCE).len();
-    assert_eq!(running.report().outcome, Outcome::Running);
-    running.stop();
-    let report = running.wait();
-    assert_eq!(report.outcome, Outcome::Stopped);
-    assert_eq!(report.flows[0].read(), (seen + output.take().len()) as u64);
+    in_time(|| {
+        let state = tempfile::tempdir().unwrap();
+        let output = Collect::new();
+        let sink = output.clone();
+        let runner = Runner::new(Blank)
+            .state(state.path())
+            .parallelism(3)
+            .with_flow("flow", move |env, _| {
+                env.source(Generator::endless(|i| i))
+                    .rebalance()
+                    .sink(sink.clone());
+            });
+        let running = runner.start().unwrap();
+        let seen = output.take_at_least(5000, PATIENCE).len();
+        assert_eq!(running.report().outcome, Outcome::Running);
+        running.stop();
+        let report = running.wait();
+        assert_eq!(report.outcome, Outcome::Stopped);
+        assert_eq!(report.flows[0].read(), (seen + output.take().len()) as u64);
+    });
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! One bad record costs one record, wherever users' code meets it.
 
+use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use jobflow::prelude::*;
 use jobflow::{Kind, Payload};
-use jobflow_tests::{Blank, run};
+use jobflow_tests::{Blank, in_time, run};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -101,6 +102,56 @@ fn a_panic_in_a_generator_or_an_iterator_costs_one_record() {
         assert_eq!(ran.sorted(), [0, 1, 2, 4, 5]);
         assert_eq!(ran.only_letter().record, Payload::Value(json!(3)));
     }
+}
+
+/// A number that panics when 3 is read, and when 4 is written.
+struct Touchy(u32);
+
+impl<'de> Deserialize<'de> for Touchy {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        u32::deserialize(deserializer).map(not_three).map(Touchy)
+    }
+}
+
+impl Serialize for Touchy {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        assert!(self.0 != 4, "four");
+        self.0.serialize(serializer)
+    }
+}
+
+#[test]
+fn a_panic_in_a_decoder_or_an_encoder_costs_one_record() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in.jsonl"), folder.path().join("out"));
+    fs::write(&input, "1\n2\n3\n4\n5\n").unwrap();
+    let ran = run(2, move |env| {
+        let numbers = env.source(Files::json_lines::<Touchy>(&input)).name("read");
+        numbers.sink(Files::json_lines(&output)).name("write");
+        env.dead_letters()
+            .map(|letter| (letter.operator.clone(), letter.failure.kind))
+    });
+    assert_eq!(ran.report.outcome, Outcome::Finished);
+    let output = folder.path().join("out");
+    let written = run(1, move |env| env.source(Files::lines(&output)));
+    assert_eq!(written.sorted(), ["1", "2", "5"]);
+    let panic_in = |operator: &str| (operator.to_owned(), Kind::Panic);
+    assert_eq!(ran.sorted(), [panic_in("read"), panic_in("write")]);
+}
+
+#[test]
+fn a_line_over_the_size_limit_is_a_short_letter_between_its_neighbours() {
+    const LENGTH: usize = 17 << 20;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, format!("before\n{}\nafter\n", "x".repeat(LENGTH))).unwrap();
+    let path = file.path().to_owned();
+    let ran = run(2, move |env| env.source(Files::lines(&path)));
+    assert_eq!(ran.sorted(), ["after", "before"]);
+    let letter = ran.only_letter();
+    let (head, length) = ("x".repeat(4096), LENGTH as u64);
+    assert_eq!(letter.record, Payload::Shortened { head, length });
+    assert_eq!(letter.failure.kind, Kind::TooLarge);
+    assert_eq!(json!(letter.origin)["line"], 2);
 }
 
 #[test]
@@ -282,7 +333,8 @@ fn with_none(env: &Env) {
 #[test]
 fn the_operator_answers_first_then_the_error_the_flow_and_the_job() {
     let state = tempfile::tempdir().unwrap();
-    let report = Runner::new(Layered).state(state.path()).run().unwrap();
+    let runner = Runner::new(Layered).state(state.path());
+    let report = in_time(|| runner.run()).unwrap();
     let outcome = |name| {
         let flow = report.flow(name).unwrap();
         let counts = flow.operator("inspect").unwrap().counts;
@@ -316,7 +368,7 @@ fn a_resource_that_does_not_open_fails_the_flow_and_blames_no_record() {
                 .try_map_with(open, |(), n| Ok(*n))
                 .for_each(|_| ());
         });
-    let report = runner.run().unwrap();
+    let report = in_time(|| runner.run()).unwrap();
     let failure = report.flows[0].failure.as_ref().unwrap();
     assert_eq!(
         (failure.operator.as_deref(), failure.failure.error.as_str()),

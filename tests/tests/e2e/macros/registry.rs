@@ -8,7 +8,8 @@ use super::line_marked;
 
 fn run<J: Job>(runner: Runner<J>) -> Result<Report, StartError> {
     let state = tempfile::tempdir().unwrap();
-    runner.state(state.path()).run()
+    let runner = runner.state(state.path());
+    jobflow_tests::in_time(|| runner.run())
 }
 
 fn flow_names(report: &Report) -> Vec<&str> {
