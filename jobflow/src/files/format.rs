@@ -67,6 +67,11 @@ pub trait Encode<T>: Format {
     /// What its files' names end in.
     const EXTENSION: &str;
 
+    /// Refuses options that a sink would ignore.
+    fn check_output(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Writes the records of one file.
     fn encoder(&self) -> Encoder<T>;
 }

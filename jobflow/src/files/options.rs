@@ -55,7 +55,7 @@ macro_rules! input_options {
 
         impl<T> $connector<$crate::files::Csv<T>> {
             /// Text that stands for a missing value, as an empty cell does. Call it again for each
-            /// further spelling. A sink writes the first.
+            /// further spelling.
             pub fn null(mut self, text: impl Into<String>) -> Self {
                 self.options.format.dialect.nulls.push(text.into());
                 self
@@ -68,7 +68,7 @@ macro_rules! input_options {
                 self
             }
 
-            /// The decimal mark: `'.'`, which is the default, or `','`.
+            /// The decimal mark of the input: `'.'`, which is the default, or `','`.
             pub fn decimal(mut self, mark: char) -> Self {
                 self.options.format.dialect.decimal = mark;
                 self

@@ -98,11 +98,6 @@ impl Cell<'_> {
         };
         CellError::Message(format!("{shown} is not {wanted}{advice}"))
     }
-
-    /// A list, a map or a struct in one cell is JSON, as the sink writes it.
-    fn json(&self) -> Result<Json, CellError> {
-        serde_json::from_str(self.text).map_err(|_| self.is_not("JSON"))
-    }
 }
 
 macro_rules! integers {
@@ -110,18 +105,6 @@ macro_rules! integers {
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
             visitor.$visit(self.integer::<$kind>(stringify!($kind))?)
-        }
-    )*};
-}
-
-macro_rules! from_json {
-    ($($method:ident($($argument:ident: $kind:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(
-            self,
-            $($argument: $kind,)*
-            visitor: V,
-        ) -> Result<V::Value, CellError> {
-            self.json()?.$method($($argument,)* visitor).map_err(de::Error::custom)
         }
     )*};
 }
@@ -205,26 +188,14 @@ impl<'de> Deserializer<'de> for Cell<'_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        name: &'static str,
-        variants: &'static [&'static str],
+        _: &'static str,
+        _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, CellError> {
-        if self.text.starts_with('{') {
-            let value = self.json()?.deserialize_enum(name, variants, visitor);
-            return value.map_err(de::Error::custom);
-        }
         visitor.visit_enum(self.text.trim().into_deserializer())
     }
 
-    from_json! {
-        deserialize_seq()
-        deserialize_map()
-        deserialize_bytes()
-        deserialize_byte_buf()
-        deserialize_tuple(length: usize)
-        deserialize_tuple_struct(name: &'static str, length: usize)
-        deserialize_struct(name: &'static str, fields: &'static [&'static str])
+    forward_to_deserialize_any! {
+        bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
-
-    forward_to_deserialize_any! { unit unit_struct identifier ignored_any }
 }

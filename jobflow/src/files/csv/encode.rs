@@ -1,19 +1,24 @@
 //! Writing records as the rows of one file.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
+use csv::{QuoteStyle, WriterBuilder};
 use serde::Serialize;
 
-use super::flatten::{Flat, Kind, Texts};
-use super::{DELIMITERS, Dialect, quoted};
+use super::split::{Quoting, Splitter, Stop};
+use super::{DELIMITERS, Dialect};
 use crate::Failure;
+
+/// A writer lives for one row, and passes a longer one on in pieces.
+const WRITER_BYTES: usize = 256;
 
 pub(super) struct Table {
     dialect: Dialect,
-    /// The first record sets them.
-    columns: Option<Texts>,
-    record: Flat,
+    /// The header of the first record as it was drafted, and its width.
+    columns: Option<(Vec<u8>, usize)>,
+    /// One record under its own header, if it has one, before the guard has seen it.
+    draft: Vec<u8>,
+    splitter: Splitter,
 }
 
 impl Table {
@@ -21,7 +26,8 @@ impl Table {
         Table {
             dialect,
             columns: None,
-            record: Flat::default(),
+            draft: Vec::new(),
+            splitter: Splitter::new(Quoting::new(b',', b'\n')),
         }
     }
 
@@ -30,72 +36,70 @@ impl Table {
         record: &impl Serialize,
         buffer: &mut Vec<u8>,
     ) -> Result<(), Failure> {
-        self.record.fill(record)?;
-        let Flat {
-            names,
-            cells,
-            kinds,
-            ..
-        } = &self.record;
-        if kinds.is_empty() {
-            return Err("the record has no fields to write".into());
-        }
-        let dialect = &self.dialect;
-        let columns = self.columns.get_or_insert_with(|| {
-            if dialect.has_header {
-                dialect.write_row(names.iter().map(|name| (Kind::Text, name)), buffer);
+        self.draft(record).map_err(|error| {
+            format!("{error}; a row is a tuple or a flat struct, and `json_lines` holds any record")
+        })?;
+        let header = match &self.columns {
+            Some((header, _)) if !header.is_empty() && self.draft.starts_with(header) => {
+                header.len()
             }
-            names.clone()
-        });
-        let cells = kinds.iter().copied().zip(cells.iter());
-        if columns == names {
-            dialect.write_row(cells, buffer);
-            return Ok(());
+            _ => match self.splitter.split(&self.draft) {
+                Stop::Newline(length) if length < self.draft.len() => length,
+                _ => 0,
+            },
+        };
+        let (header, row) = self.draft.split_at(header);
+        if self.columns.is_none() && !header.is_empty() {
+            self.dialect.write_row(&self.splitter, buffer)?;
         }
-        // Maps differ in their keys, and in the order of them.
-        let mut by_name: HashMap<_, _> = names.iter().zip(cells).collect();
-        let cell = |name| by_name.remove(name).unwrap_or((Kind::Null, ""));
-        dialect.write_row(columns.iter().map(cell), buffer);
-        match by_name.into_keys().min() {
-            Some(name) => Err(format!(
-                "the file has no column {}, as its first record had none; `json_lines` can hold \
-                 records that differ",
-                quoted(name)
-            )
-            .into()),
-            None => Ok(()),
+        self.splitter.split(row);
+        let width = self.splitter.cells.len();
+        let first = self.columns.get_or_insert_with(|| (header.to_vec(), width));
+        if first.0 != header || first.1 != width {
+            return Err(
+                "the record has other columns than the file's first; `json_lines` holds \
+                        records that differ"
+                    .into(),
+            );
         }
+        Ok(self.dialect.write_row(&self.splitter, buffer)?)
+    }
+
+    /// Each record gets a header, as a field that serde skips would shift the others unseen.
+    fn draft(&mut self, record: &impl Serialize) -> csv::Result<()> {
+        self.draft.clear();
+        let mut writer = WriterBuilder::new()
+            .buffer_capacity(WRITER_BYTES)
+            .has_headers(self.dialect.has_header)
+            .quote_style(QuoteStyle::Always)
+            .from_writer(&mut self.draft);
+        writer.serialize(record)?;
+        Ok(writer.flush()?)
     }
 }
 
 impl Dialect {
-    fn write_row<'a>(&self, cells: impl Iterator<Item = (Kind, &'a str)>, buffer: &mut Vec<u8>) {
+    fn write_row(&self, row: &Splitter, buffer: &mut Vec<u8>) -> csv::Result<()> {
         let delimiter = self.delimiter.unwrap_or(',') as u8;
-        // All the usual delimiters, as a spreadsheet may split on another than ours.
-        let needs_quotes =
-            |byte| byte == delimiter || DELIMITERS.contains(&byte) || b"\"\r\n".contains(&byte);
-        for (index, (kind, text)) in cells.enumerate() {
-            if index > 0 {
-                buffer.push(delimiter);
+        // A spreadsheet may split on another delimiter than ours, and so uncover a formula. And a
+        // row of empty cells would be read as a blank line.
+        let is_other = |byte: &u8| *byte != delimiter && DELIMITERS.contains(byte);
+        let style = match row.text().iter().any(is_other) || row.text().trim_ascii().is_empty() {
+            true => QuoteStyle::Always,
+            false => QuoteStyle::Necessary,
+        };
+        let mut writer = WriterBuilder::new()
+            .buffer_capacity(WRITER_BYTES)
+            .delimiter(delimiter)
+            .quote_style(style)
+            .from_writer(buffer);
+        writer.write_record(row.texts().map(|cell| {
+            match !self.allows_formulas && is_formula(&String::from_utf8_lossy(cell)) {
+                true => Cow::Owned([b"'", cell].concat()),
+                false => Cow::Borrowed(cell),
             }
-            let text: Cow<'_, str> = match kind {
-                Kind::Null => self.nulls.first().map_or("", String::as_str).into(),
-                Kind::Number if self.decimal == ',' => text.replace('.', ",").into(),
-                Kind::Text if !self.allows_formulas && is_formula(text) => {
-                    format!("'{text}").into()
-                }
-                Kind::Number | Kind::Text => text.into(),
-            };
-            // Without quotes, a row of empty cells would be read as a blank line.
-            if text.bytes().any(needs_quotes) || index == 0 && text.trim_ascii().is_empty() {
-                buffer.push(b'"');
-                buffer.extend_from_slice(text.replace('"', "\"\"").as_bytes());
-                buffer.push(b'"');
-            } else {
-                buffer.extend_from_slice(text.as_bytes());
-            }
-        }
-        buffer.push(b'\n');
+        }))?;
+        Ok(writer.flush()?)
     }
 }
 

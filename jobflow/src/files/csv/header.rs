@@ -6,8 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::cell::CellError;
 use super::row::RowDecoder;
-use super::scan::{Quoting, Stop};
 use super::shape::Shape;
+use super::split::{Quoting, Splitter, Stop};
 use super::{DELIMITERS, Dialect, columns, quoted};
 use crate::Record;
 use crate::files::format::{Body, Head, without_ending};
@@ -25,13 +25,10 @@ struct Row {
     text: String,
     /// Trimmed.
     cells: Vec<String>,
-    /// It has a space after every delimiter.
-    is_padded: bool,
     quoting: Quoting,
 }
 
 struct Search<'a> {
-    head: &'a Head<'a>,
     dialect: &'a Dialect,
     /// By line, and then by delimiter.
     rows: Vec<Row>,
@@ -55,22 +52,29 @@ pub(super) fn find<T: Record>(head: &Head<'_>, dialect: &Dialect) -> Found<T> {
 }
 
 impl<'a> Search<'a> {
-    fn new(head: &'a Head<'a>, dialect: &'a Dialect) -> Self {
+    fn new(head: &Head<'_>, dialect: &'a Dialect) -> Self {
         let stated = dialect.delimiter.map(|delimiter| vec![delimiter as u8]);
         let delimiters = stated.unwrap_or(DELIMITERS.to_vec());
+        let splitter = |delimiter| Splitter::new(Quoting::new(delimiter, head.newline));
+        let mut splitters: Vec<Splitter> = delimiters.into_iter().map(splitter).collect();
         let (mut rows, mut start, mut searched) = (Vec::new(), 0, 0);
         let lines = head.bytes.split_inclusive(|&byte| byte == head.newline);
         for (index, line) in lines.enumerate() {
-            let quotings = delimiters.iter().map(|&d| Quoting::new(d, head.newline));
-            if searched < MOST_LINES && !quotings.clone().any(|quoting| quoting.is_blank(line)) {
+            if searched == MOST_LINES {
+                break;
+            }
+            if !splitters
+                .iter()
+                .any(|splitter| splitter.quoting.is_blank(line))
+            {
                 let span = start..start + line.len();
-                rows.extend(quotings.map(|quoting| Row::at(head, index + 1, &span, quoting)));
+                let row = |splitter| Row::at(head, index + 1, &span, splitter);
+                rows.extend(splitters.iter_mut().map(row));
                 searched += 1;
             }
             start += line.len();
         }
         Search {
-            head,
             dialect,
             rows,
             is_final: head.is_final || searched == MOST_LINES,
@@ -183,7 +187,7 @@ impl<'a> Search<'a> {
         let is_repeat = |name: &&String| !name.is_empty() && !seen.insert((*name).clone());
         let has_number = first.cells.iter().any(|cell| cell.parse::<f64>().is_ok());
         match (shape, first.cells.iter().find(is_repeat)) {
-            (Shape::Tuple(length), _) if !decoder.quoting.widths().contains(length) => {
+            (Shape::Tuple(length), _) if !(first.width()..=first.cells.len()).contains(length) => {
                 Err(format!(
                     "it has {} columns, and a record has {length}",
                     first.cells.len()
@@ -198,15 +202,13 @@ impl<'a> Search<'a> {
     }
 
     fn decoder_under<T: Record>(&self, header: &Row) -> RowDecoder<T> {
-        let last_name = header.cells.iter().rposition(|name| !name.is_empty());
         let quoting = Quoting {
-            fewest: last_name.map_or(0, |last| last + 1),
+            fewest: header.width(),
             most: header.cells.len(),
-            ..Quoting::new(header.quoting.delimiter, self.head.newline)
+            ..header.quoting
         };
         let mut decoder = RowDecoder::new(self.dialect, quoting, header.cells.clone());
         decoder.header = Some(header.text.clone());
-        decoder.is_padded = header.is_padded;
         decoder
     }
 
@@ -233,25 +235,39 @@ impl<'a> Search<'a> {
 }
 
 impl Row {
-    fn at(head: &Head<'_>, line: usize, span: &std::ops::Range<usize>, quoting: Quoting) -> Row {
-        let end = match quoting.scan(&head.bytes[span.start..], drop) {
+    fn at(
+        head: &Head<'_>,
+        line: usize,
+        span: &std::ops::Range<usize>,
+        splitter: &mut Splitter,
+    ) -> Row {
+        let end = match splitter.split(&head.bytes[span.start..]) {
             Stop::Newline(length) => span.start + length,
             Stop::EndOfText => head.bytes.len(),
             _ => span.end,
         };
         let bytes = without_ending(&head.bytes[span.start..end], head.newline);
         let text = String::from_utf8_lossy(bytes).into_owned();
-        let mut cells = Vec::new();
-        quoting.scan(text.as_bytes(), |cell| cells.push(cell.text(&text)));
+        splitter.split(bytes);
+        let cells: Vec<_> = splitter.texts().map(String::from_utf8_lossy).collect();
+        let quoting = Quoting {
+            is_padded: cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' ')),
+            ..splitter.quoting
+        };
         Row {
             line,
             start: span.start,
             end,
-            is_padded: cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' ')),
             cells: cells.iter().map(|cell| cell.trim().to_owned()).collect(),
             text,
             quoting,
         }
+    }
+
+    /// Up to its last cell that is not empty.
+    fn width(&self) -> usize {
+        let last = self.cells.iter().rposition(|cell| !cell.is_empty());
+        last.map_or(0, |last| last + 1)
     }
 
     fn filled(&self) -> usize {

@@ -1,20 +1,20 @@
 //! CSV as people save it.
 //!
-//! Rows are split here and not by a CSV library, because those read on past a broken quote without
-//! a word, and here it must cost one line and leave a dead letter.
+//! The `csv` crates split and quote cells, and lay out the records that are written. Cells are
+//! given to serde here, because `null` and `decimal` depend on the type of the field, which `csv`'s
+//! deserializer keeps to itself.
 
 mod cell;
 mod columns;
 mod encode;
-mod flatten;
 mod header;
 mod row;
-mod scan;
 mod shape;
+mod split;
 
 use std::marker::PhantomData;
 
-pub(super) use scan::{Quoting, RowLength};
+pub(super) use split::{Quoting, RowLength, Splitter};
 
 use super::format::{Body, Encode, Encoder, Format, Head};
 use crate::Record;
@@ -87,6 +87,13 @@ impl<T: Record> Format for Csv<T> {
 
 impl<T: Record> Encode<T> for Csv<T> {
     const EXTENSION: &str = "csv";
+
+    fn check_output(&self) -> Result<(), String> {
+        if !self.dialect.nulls.is_empty() || self.dialect.decimal != '.' {
+            return Err("`null` and `decimal` are only for reading".to_owned());
+        }
+        Ok(())
+    }
 
     fn encoder(&self) -> Encoder<T> {
         let mut table = encode::Table::new(self.dialect.clone());

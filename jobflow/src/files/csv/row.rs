@@ -2,27 +2,26 @@
 
 use std::marker::PhantomData;
 
-use serde::de::{DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde::forward_to_deserialize_any;
 
 use super::Dialect;
 use super::cell::{Cell, CellError};
-use super::scan::{Quoting, Span, Stop};
+use super::split::{Quoting, Splitter, Stop};
 use crate::files::format::{Body, Decoder};
 use crate::{Failure, Record};
 
 /// Reads the rows of one file.
 pub struct RowDecoder<T> {
     dialect: Dialect,
-    pub(super) quoting: Quoting,
+    splitter: Splitter,
     names: Vec<String>,
     /// For each field of the record in order, its column.
     pub(super) columns: Vec<Option<usize>>,
     /// The header's own text.
     pub(super) header: Option<String>,
-    /// Whether spaces around a cell are layout, and not part of its text.
-    pub(super) is_padded: bool,
-    cells: Vec<Span>,
     record: PhantomData<fn() -> T>,
 }
 
@@ -30,12 +29,10 @@ impl<T: Record> RowDecoder<T> {
     pub(super) fn new(dialect: &Dialect, quoting: Quoting, names: Vec<String>) -> Self {
         RowDecoder {
             dialect: dialect.clone(),
-            quoting,
+            splitter: Splitter::new(quoting),
             columns: (0..names.len()).map(Some).collect(),
             names,
             header: None,
-            is_padded: false,
-            cells: Vec::new(),
             record: PhantomData,
         }
     }
@@ -44,7 +41,7 @@ impl<T: Record> RowDecoder<T> {
         let quoting = Quoting {
             fewest: width,
             most: width,
-            ..self.quoting
+            ..self.splitter.quoting
         };
         let names = (1..=width).map(|number| format!("column_{number}"));
         RowDecoder::new(&self.dialect, quoting, names.collect())
@@ -53,20 +50,18 @@ impl<T: Record> RowDecoder<T> {
     pub(super) fn into_body(self, start: usize) -> Body<Self> {
         Body {
             start,
-            quoting: Some(self.quoting),
+            quoting: Some(self.splitter.quoting),
             decoder: self,
         }
     }
 
     #[inline]
     pub(super) fn read(&mut self, text: &str) -> Result<T, CellError> {
-        self.cells.clear();
-        let stop = self
-            .quoting
-            .scan(text.as_bytes(), |cell| self.cells.push(cell));
-        if stop != Stop::EndOfText || self.cells.len() < self.quoting.fewest {
+        let stop = self.splitter.split(text.as_bytes());
+        if stop != Stop::EndOfText || self.splitter.cells.len() < self.splitter.quoting.fewest {
             return Err(self.misshapen(stop));
         }
+        let text = simdutf8::basic::from_utf8(self.splitter.text()).map_err(de::Error::custom)?;
         T::deserialize(Row {
             decoder: self,
             text,
@@ -76,14 +71,14 @@ impl<T: Record> RowDecoder<T> {
 
     #[cold]
     fn misshapen(&self, stop: Stop) -> CellError {
-        let (cells, width) = (self.cells.len(), self.quoting.most);
+        let (cells, width) = (self.splitter.cells.len(), self.splitter.quoting.most);
         CellError::Message(match stop {
             Stop::InQuotes => format!("the quote that opens cell {} is not closed", cells + 1),
-            Stop::TextAfterQuote => format!("cell {cells} goes on after its closing quote"),
+            Stop::TextAfterQuote => format!("cell {} goes on after its closing quote", cells + 1),
             Stop::TooManyCells => format!(
                 "the row has more cells than the table's {width}; a cell with {:?} in it needs \
                  quotes",
-                char::from(self.quoting.delimiter),
+                char::from(self.splitter.quoting.delimiter),
             ),
             _ => format!("the row has only {cells} of the table's {width} cells"),
         })
@@ -95,7 +90,7 @@ impl<T: Record> Decoder for RowDecoder<T> {
 
     #[inline]
     fn is_blank(&self, bytes: &[u8]) -> bool {
-        self.quoting.is_blank(bytes)
+        self.splitter.quoting.is_blank(bytes)
     }
 
     #[inline]
@@ -125,35 +120,13 @@ impl<T> Row<'_, T> {
     ) -> Result<V, CellError> {
         let decoder = self.decoder;
         // A row may stop short of columns that have no name.
-        let span = decoder.cells.get(column);
-        let text = span.map(|span| span.text(self.text)).unwrap_or_default();
-        let is_padded = decoder.is_padded && span.is_some_and(|span| !span.is_quoted);
+        let span = decoder.splitter.cells.get(column);
         let cell = Cell {
-            text: if is_padded { text.trim_ascii() } else { &text },
+            text: span.map_or("", |span| &self.text[span.clone()]),
             dialect: &decoder.dialect,
         };
         read(cell).map_err(|error| error.in_column(&decoder.names[column]))
     }
-
-    /// For a record that is a single value.
-    fn with_only_cell<V>(
-        &self,
-        read: impl FnOnce(Cell<'_>) -> Result<V, CellError>,
-    ) -> Result<V, CellError> {
-        if self.decoder.names.len() != 1 {
-            let message = "the table has several columns, so a record must be a struct or a tuple";
-            return Err(CellError::Message(message.to_owned()));
-        }
-        self.with_cell(0, read)
-    }
-}
-
-macro_rules! from_only_cell {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
-            self.with_only_cell(|cell| cell.$method(visitor))
-        }
-    )*};
 }
 
 impl<'de, T> Deserializer<'de> for Row<'_, T> {
@@ -203,14 +176,10 @@ impl<'de, T> Deserializer<'de> for Row<'_, T> {
         visitor.visit_newtype_struct(self)
     }
 
-    from_only_cell! {
-        deserialize_bool deserialize_char deserialize_str deserialize_string deserialize_option
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
-        deserialize_f32 deserialize_f64
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct map enum identifier ignored_any
     }
-
-    forward_to_deserialize_any! { bytes byte_buf unit unit_struct map enum identifier ignored_any }
 }
 
 impl<'de, T> SeqAccess<'de> for Row<'_, T> {

@@ -12,7 +12,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 use serde::{Deserialize, Serialize};
 
 use super::BLOCK_BYTES;
-use crate::files::csv::{Quoting, RowLength};
+use crate::files::csv::{Quoting, RowLength, Splitter};
 use crate::files::format::without_ending;
 
 /// Read past the end of a block, so that its last record seldom needs a second read.
@@ -58,6 +58,7 @@ pub(super) struct Chunk {
 pub(super) struct Cutter<R> {
     input: R,
     framing: Framing,
+    splitter: Option<Splitter>,
     /// What has been read past `place`.
     buffer: Vec<u8>,
     place: Place,
@@ -70,6 +71,7 @@ impl<R: Read> Cutter<R> {
         Cutter {
             input,
             framing,
+            splitter: framing.quoting.map(Splitter::new),
             buffer: Vec::new(),
             place,
             is_at_end: false,
@@ -94,7 +96,9 @@ impl<R: Read> Cutter<R> {
         let span = usize::try_from(end - self.place.offset).unwrap_or(usize::MAX);
         let wanted = span.min(BLOCK_BYTES as usize) + SLACK_BYTES;
         loop {
-            let (length, multiline) = self.framing.cut(&self.buffer, span, self.is_at_end);
+            let (length, multiline) =
+                self.framing
+                    .cut(&self.buffer, span, self.is_at_end, self.splitter.as_mut());
             if length > 0 {
                 return Ok(Some(self.take(length, multiline)));
             }
@@ -165,7 +169,13 @@ impl Framing {
     }
 
     /// The length of the whole records that start within `span`, and those with several lines.
-    fn cut(&self, bytes: &[u8], span: usize, is_all: bool) -> (usize, VecDeque<Range<usize>>) {
+    fn cut(
+        &self,
+        bytes: &[u8],
+        span: usize,
+        is_all: bool,
+        splitter: Option<&mut Splitter>,
+    ) -> (usize, VecDeque<Range<usize>>) {
         let line_start = |at: usize| memrchr(self.newline, &bytes[..at]).map_or(0, |end| end + 1);
         let whole = if is_all {
             bytes.len()
@@ -176,7 +186,7 @@ impl Framing {
             |at: usize| memchr(self.newline, &bytes[at..whole]).map_or(whole, |end| at + end + 1);
         let mut end = line_end((span - 1).min(whole));
         let mut multiline = VecDeque::new();
-        let Some(quoting) = self.quoting else {
+        let Some(splitter) = splitter else {
             return (end, multiline);
         };
         let mut at = 0;
@@ -192,7 +202,7 @@ impl Framing {
             let rest = &bytes[start..];
             let row = &rest[..rest.len().min(self.reach())];
             let is_in_reach = rest.len() < self.reach();
-            match quoting.row_length(row, is_all && is_in_reach) {
+            match splitter.row_length(row, is_all && is_in_reach) {
                 RowLength::Is(length) if start + length > at => {
                     at = start + length;
                     end = end.max(at);

@@ -17,8 +17,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use reader::FileReader;
-pub use split::FileSplit;
+pub(crate) use reader::FileReader;
+pub(crate) use split::FileSplit;
 
 use super::claims::{Claim, real_path};
 use super::{Files, Format, Options, lock};
@@ -51,7 +51,19 @@ impl<F: Format> Source for Files<F> {
     }
 
     fn splits(&self, parallelism: usize) -> Result<Vec<FileSplit>, ConnectorError> {
-        self.splits_in_blocks(parallelism, BLOCK_BYTES)
+        check(&self.options)?;
+        let listing = listing::list(&self.path)?;
+        let mut pieces = Vec::new();
+        for path in &listing.files {
+            let ways = self
+                .ways_to_read(path, parallelism as u64)
+                .map_err(|error| cannot_read(path.display(), error))?;
+            pieces.extend(ways.into_iter().map(|way| Piece::new(path, way)));
+        }
+        let pipes = listing.pipes.iter();
+        pieces.extend(pipes.map(|path| Piece::new(path, Access::Pipe)));
+        self.inputs.stake(listing.claim, self.path.display())?;
+        Ok(FileSplit::deal(pieces, parallelism))
     }
 
     fn size(&self, split: &FileSplit) -> Option<u64> {
@@ -68,33 +80,8 @@ impl<F: Format> Source for Files<F> {
 }
 
 impl<F: Format> Files<F> {
-    fn splits_in_blocks(
-        &self,
-        parallelism: usize,
-        block_bytes: u64,
-    ) -> Result<Vec<FileSplit>, ConnectorError> {
-        check(&self.options)?;
-        let listing = listing::list(&self.path)?;
-        let mut pieces = Vec::new();
-        for path in &listing.files {
-            let ways = self
-                .ways_to_read(path, parallelism as u64, block_bytes)
-                .map_err(|error| cannot_read(path.display(), error))?;
-            pieces.extend(ways.into_iter().map(|way| Piece::new(path, way)));
-        }
-        let pipes = listing.pipes.iter();
-        pieces.extend(pipes.map(|path| Piece::new(path, Access::Pipe)));
-        self.inputs.stake(listing.claim, self.path.display())?;
-        Ok(FileSplit::deal(pieces, parallelism))
-    }
-
     /// Checks that a file can be read, and divides it among as many subtasks as it has work for.
-    fn ways_to_read(
-        &self,
-        path: &Path,
-        subtasks: u64,
-        block_bytes: u64,
-    ) -> std::io::Result<Vec<Access>> {
+    fn ways_to_read(&self, path: &Path, subtasks: u64) -> std::io::Result<Vec<Access>> {
         let file = File::open(path)?;
         let fingerprint = Fingerprint::of(&file)?;
         let opened = open::open(file, path, &self.options)?;
@@ -102,11 +89,11 @@ impl<F: Format> Files<F> {
         if !opened.is_plain || fingerprint.length == 0 {
             return Ok(vec![Access::Stream(fingerprint)]);
         }
-        let count = subtasks.min(fingerprint.length.div_ceil(block_bytes));
+        let count = subtasks.min(fingerprint.length.div_ceil(BLOCK_BYTES));
         let share = |index| Share {
             index,
             count,
-            block_bytes,
+            block_bytes: BLOCK_BYTES,
         };
         let stripes = (0..count).map(|index| Access::Stripe(fingerprint, share(index)));
         Ok(stripes.collect())

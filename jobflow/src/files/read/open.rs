@@ -15,14 +15,6 @@ use crate::files::{Format, Options};
 /// A header must end within this much of a file.
 const MOST_HEAD_BYTES: usize = 4 << 20;
 
-/// Files that users may take for text, by their first bytes.
-const NOT_TEXT: [(&[u8], &str); 4] = [
-    (b"PK\x03\x04", "a zip archive or a workbook"),
-    (b"\xD0\xCF\x11\xE0", "a workbook"),
-    (b"\xFD7zX", "compressed with xz"),
-    (b"PAR1\x15", "a Parquet file"),
-];
-
 pub(super) type Input = Box<dyn Read + Send>;
 
 pub(super) struct Opened<D> {
@@ -64,7 +56,6 @@ pub(super) fn open<F: Format>(
         let decoded = builder.encoding(Some(encoding)).build(text.rewind());
         (text, mark, is_plain) = (Peeked::new(Box::new(decoded))?, 0, false);
     }
-    refuse_other_than_text(&text.head)?;
     let (body, newline) = loop {
         let head = text.lines_from(mark);
         match options.format.begin(&head).map_err(io::Error::other)? {
@@ -90,21 +81,6 @@ pub(super) fn open<F: Format>(
     })
 }
 
-fn refuse_other_than_text(head: &[u8]) -> io::Result<()> {
-    if let Some((_, kind)) = NOT_TEXT.iter().find(|(magic, _)| head.starts_with(magic)) {
-        let message = format!("it is {kind}, and only text is read: plain, gzip or zstd");
-        return Err(io::Error::other(message));
-    }
-    // Such text is valid UTF-8 too, and would pass with a NUL after every letter.
-    if let [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] = head {
-        return Err(io::Error::other(
-            "every other byte is zero, as in UTF-16 with no byte-order mark; if so, set \
-             `.encoding(\"utf-16le\")` or `.encoding(\"utf-16be\")`",
-        ));
-    }
-    Ok(())
-}
-
 /// Input whose start has been read, to be looked at.
 struct Peeked {
     head: Vec<u8>,
@@ -119,7 +95,7 @@ impl Peeked {
             head: Vec::new(),
             rest: Some(input),
         };
-        while peeked.head.len() < 5 && !peeked.head.contains(&b'\n') && peeked.read()? {}
+        while peeked.head.len() < 4 && !peeked.head.contains(&b'\n') && peeked.read()? {}
         Ok(peeked)
     }
 

@@ -33,7 +33,7 @@ struct Current<D> {
 }
 
 enum Supply<D> {
-    Stripe(Stripe),
+    Stripe(Box<Stripe>),
     Stream(Stream<D>),
 }
 
@@ -61,7 +61,7 @@ impl<F: Format> FileReader<F> {
             let starts = self.starts.of(piece.path(), listed, share);
             let framing = opened.layout.framing;
             let stripe = Stripe::new(file, listed.length, share, place, framing, starts)?;
-            (Supply::Stripe(stripe), Some(opened.layout))
+            (Supply::Stripe(Box::new(stripe)), Some(opened.layout))
         } else {
             let stream = Stream::spawn(piece.clone(), self.options.clone(), self.waker.clone())?;
             (Supply::Stream(stream), None)

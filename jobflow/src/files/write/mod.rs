@@ -35,6 +35,7 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
 
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError> {
         self.options.format.check()?;
+        self.options.format.check_output()?;
         if self.options.encoding()? != UTF_8 {
             return Err("files are written in UTF-8; `encoding` is only for reading".into());
         }
