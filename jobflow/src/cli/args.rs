@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::jobs::Jobs;
@@ -63,14 +63,21 @@ impl CommandLine {
 
     pub(super) fn parse(&self, jobs: &Jobs) -> Result<Action, Abort> {
         let name = Path::new(&self.program).file_name().unwrap_or_default();
-        let command = command(text::line(name.display()), jobs);
-        let mut matches = match command.try_get_matches_from(&self.rest) {
+        let mut command = command(text::line(name.display()), jobs);
+        let mut matches = match command.try_get_matches_from_mut(&self.rest) {
             Ok(matches) => matches,
             Err(help) if !help.use_stderr() => return Err(Abort::Usage(help)),
             Err(mistake) => {
                 // With no job chosen, its settings look like mistakes.
                 let job = jobs.chosen()?;
-                return Err(Abort::Usage(self.made_safe(mistake, job.info)));
+                let mistake = as_stray_value(mistake, &command);
+                let tip = self.tip(&mistake, &command, job.info);
+                let mut mistake = self.made_safe(mistake, job.info);
+                if let Some(tip) = tip {
+                    let tips = ContextValue::StyledStrs(vec![tip.into()]);
+                    mistake.insert(ContextKind::Suggested, tips);
+                }
+                return Err(Abort::Usage(mistake));
             }
         };
         let Some((name, mut args)) = matches.remove_subcommand() else {
@@ -83,6 +90,25 @@ impl CommandLine {
             (_, Some((_, args))) => Action::ListLetters(args),
             (_, None) => Action::Run(args),
         })
+    }
+
+    /// What to do about a word that is in the wrong place, which clap only points at.
+    fn tip(&self, mistake: &clap::Error, command: &Command, job: &JobInfo) -> Option<String> {
+        let context = match mistake.kind() {
+            ErrorKind::UnknownArgument => ContextKind::InvalidArg,
+            _ => ContextKind::InvalidSubcommand,
+        };
+        let word = mistake.get(context)?.to_string();
+        if word.starts_with('-') || self.rest.first()? == "dead-letters" {
+            return None;
+        }
+        if command.find_subcommand(&word).is_some() {
+            return Some("a command goes first, and its flags after it".to_owned());
+        }
+        Some(format!(
+            "each value needs its flag, as in '{} VALUE', and a glob or a text with spaces needs quotes",
+            settings::flag(job.settings.first()?)
+        ))
     }
 
     /// clap quotes the word that it did not expect as it is. That word may hold control characters,
@@ -110,6 +136,21 @@ impl CommandLine {
         }
         mistake
     }
+}
+
+/// clap takes any stray word for a command, even a path or a flag's second value.
+fn as_stray_value(mistake: clap::Error, command: &Command) -> clap::Error {
+    let Some(ContextValue::String(word)) = mistake.get(ContextKind::InvalidSubcommand) else {
+        return mistake;
+    };
+    let follows_flags = mistake.kind() == ErrorKind::ArgumentConflict;
+    let is_value = follows_flags || word.contains(['.', '/']);
+    if !is_value || command.find_subcommand(word).is_some() {
+        return mistake;
+    }
+    let mut stray = clap::Error::new(ErrorKind::UnknownArgument).with_cmd(command);
+    stray.insert(ContextKind::InvalidArg, ContextValue::String(word.clone()));
+    stray
 }
 
 fn command(name: String, jobs: &Jobs) -> Command {

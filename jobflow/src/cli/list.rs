@@ -19,7 +19,7 @@ pub(super) fn list(jobs: &Jobs) -> Result<Exit, Abort> {
 fn describe(job: &JobEntry) -> String {
     let info = job.info;
     let flow_row = |flow: &FlowEntry| {
-        let place = text::line(format!("{}:{}", flow.file, flow.line));
+        let place = text::line(format!("({}:{})", flow.file, flow.line));
         entry(flow.name, flow.about, &place)
     };
     let setting_row = |setting: &Setting| {

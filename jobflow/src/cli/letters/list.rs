@@ -1,5 +1,6 @@
 //! `dead-letters list`: choosing letters, and printing them as a table of groups or one by one.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
 
 use clap::ArgMatches;
@@ -21,6 +22,7 @@ pub(in crate::cli) fn list(job: &JobEntry, args: &ArgMatches, again: &str) -> Re
     let operators: Vec<String> = args::all(args, "operator");
     let kinds: Vec<Kind> = args::all(args, "kind");
     let mut exit = Exit::Done;
+    let mut passed_over = BTreeSet::new();
     let letters = runs
         .iter()
         .flat_map(LetterRun::letters)
@@ -31,7 +33,13 @@ pub(in crate::cli) fn list(job: &JobEntry, args: &ArgMatches, again: &str) -> Re
             };
             letter.map_err(tell).ok()
         })
-        .filter(|letter| passes(&operators, &letter.operator))
+        .filter(|letter| {
+            let is_wanted = passes(&operators, &letter.operator);
+            if !is_wanted && !passed_over.contains(&letter.operator) {
+                passed_over.insert(letter.operator.clone());
+            }
+            is_wanted
+        })
         .filter(|letter| passes(&kinds, &letter.failure.kind));
 
     let mut footnote = String::new();
@@ -50,6 +58,10 @@ pub(in crate::cli) fn list(job: &JobEntry, args: &ArgMatches, again: &str) -> Re
         let groups = || sections.iter().flat_map(|section| &section.groups);
         let is_filtered = !operators.is_empty() || !kinds.is_empty();
         let listing = match groups().next() {
+            None if !passed_over.is_empty() => {
+                let names = text::line(Vec::from_iter(passed_over).join(", "));
+                format!("No dead letters match. Other operators have some: {names}\n")
+            }
             None if is_filtered => "No dead letters match.\n".to_owned(),
             None => "No dead letters.\n".to_owned(),
             Some(first) => {

@@ -93,3 +93,11 @@ fn a_damaged_file_is_an_error_and_the_other_letters_are_listed() {
     let listed = probe.run("dead-letters list").exits(1);
     listed.tells(&["0.letters"]).prints(&["3 dead letters"]);
 }
+
+#[test]
+fn a_mistyped_operator_is_told_those_that_have_letters() {
+    let probe = probe();
+    probe.run("--fail-below 2").exits(0);
+    let listed = probe.run("dead-letters list --operator chek").exits(0);
+    listed.prints(&["No dead letters match. Other operators have some: check"]);
+}

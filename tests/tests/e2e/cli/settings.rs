@@ -109,3 +109,21 @@ fn a_secret_is_never_printed() {
     let report = std::fs::read_to_string(probe.path("report.json")).unwrap();
     assert!(!report.contains("s3cret"));
 }
+
+#[test]
+fn a_word_in_the_wrong_place_gets_a_tip() {
+    let needs_flag = "each value needs its flag, as in '--count VALUE', and a glob";
+    let goes_first = "a command goes first";
+    for (arguments, tip) in [
+        ("in.csv", needs_flag),
+        ("--output a.csv b.csv", needs_flag),
+        ("plan --output a.csv b.csv", needs_flag),
+        ("--count 3 plan", goes_first),
+        ("--state here dead-letters list", goes_first),
+    ] {
+        probe().run(arguments).exits(2).tells(&[tip]);
+    }
+    let second_value = probe().run("--output a b");
+    second_value.tells(&["unexpected argument 'b'"]);
+    probe().run("dead-letters lst").exits(2).omits(needs_flag);
+}
