@@ -9,6 +9,7 @@ use crate::record::{Batch, Record, codec};
 
 /// A sink with its types erased.
 pub(crate) trait AnySink: Send + Sync {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for `plan`"))]
     fn describe(&self) -> String;
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError>;
     fn operator(&self, subtask: &Subtask) -> Result<Box<dyn Operator>, ConnectorError>;

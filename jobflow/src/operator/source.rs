@@ -9,6 +9,7 @@ use crate::record::{Batch, codec};
 
 /// A source with its types erased.
 pub(crate) trait AnySource: Send + Sync {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for `plan`"))]
     fn describe(&self) -> String;
     fn is_bounded(&self) -> bool;
     fn max_parallelism(&self) -> usize;
