@@ -51,6 +51,9 @@ fn without_line(error: serde_json::Error) -> Failure {
     if let Some(at) = message.rfind(" at line 1 column ") {
         message.replace_range(at..at + " at line 1".len(), " at");
     }
+    if error.is_syntax() || error.is_eof() {
+        message += "; each line must hold one whole JSON value";
+    }
     message.into()
 }
 

@@ -2,6 +2,7 @@
 
 mod cli;
 mod examples;
+mod files;
 mod letters;
 mod macros;
 mod operators;

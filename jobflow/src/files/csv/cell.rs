@@ -65,20 +65,22 @@ impl Cell<'_> {
         digits.parse().map_err(|_| self.is_not(&wanted))
     }
 
+    /// Data frames write a missing value as `NaN`, which would spoil every sum that it went into.
     #[inline]
-    fn float<N: FromStr>(&self) -> Option<N> {
+    fn float<N: FromStr + Copy + Into<f64>>(&self) -> Option<N> {
         let text = self.text.trim();
-        match self.dialect.decimal {
-            '.' => text.parse().ok(),
-            _ if text.contains('.') => None,
-            mark => text.replace(mark, ".").parse().ok(),
-        }
+        let number: N = match self.dialect.decimal {
+            '.' => text.parse().ok()?,
+            _ if text.contains('.') => return None,
+            mark => text.replace(mark, ".").parse().ok()?,
+        };
+        number.into().is_finite().then_some(number)
     }
 
     #[cold]
     fn is_not(&self, wanted: &str) -> CellError {
         let shown = quoted(self.text);
-        let has_digits = self.text.contains(|c: char| c.is_ascii_digit());
+        let has_digits = self.text.contains(char::is_numeric);
         let other_mark = if self.dialect.decimal == '.' {
             ','
         } else {

@@ -175,12 +175,10 @@ impl<'a> Search<'a> {
             };
             return Ok(Some(decoder.without_header(width).into_body(first.start)));
         }
-        let next_line = self.below(first).next().map(|row| row.line);
-        let is_wider = |row: &Row| Some(row.line) == next_line && row.filled() > 1;
-        if first.filled() == 1 && self.rows.iter().any(is_wider) {
+        if self.is_title(first) {
             return Err(format!(
-                "line {line} could be a title or the header of one column; remove the title, read \
-                 the rows as a struct, or set `.delimiter(..)`"
+                "line {line} could be a title, as most rows below it have more cells; remove what \
+                 is above the header, read the rows as a struct, or set `.delimiter(..)`"
             ));
         }
         let mut seen = HashSet::new();
@@ -199,6 +197,22 @@ impl<'a> Search<'a> {
             (Shape::Open, Some(name)) => Err(format!("two columns are named {}", quoted(name))),
             _ => Ok(Some(decoder.into_body(first.end))),
         }
+    }
+
+    /// A line of one cell says nothing of the delimiter, so then any may make the others wider.
+    fn is_title(&self, first: &Row) -> bool {
+        let is_wider = |row: &&Row| {
+            (first.filled() == 1 || row.quoting.delimiter == first.quoting.delimiter)
+                && row.start >= first.end
+                && row.width() > first.width()
+        };
+        let lines: HashSet<_> = self
+            .rows
+            .iter()
+            .filter(is_wider)
+            .map(|row| row.line)
+            .collect();
+        2 * lines.len() > self.below(first).count()
     }
 
     fn decoder_under<T: Record>(&self, header: &Row) -> RowDecoder<T> {

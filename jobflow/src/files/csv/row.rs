@@ -96,7 +96,9 @@ impl<T: Record> Decoder for RowDecoder<T> {
     #[inline]
     fn decode(&mut self, text: &str) -> Result<T, Failure> {
         // Joined files leave these. In a table of one column it may well be a value.
-        if self.header.as_deref() == Some(text) && self.names.len() > 1 {
+        if self.header.as_deref() == Some(text.trim_start_matches('\u{feff}'))
+            && self.names.len() > 1
+        {
             return Err("the row repeats the header".into());
         }
         Ok(self.read(text)?)

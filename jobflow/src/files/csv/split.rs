@@ -106,6 +106,8 @@ impl Splitter {
     /// Splits the row that `bytes` starts with. Spaces around a quoted cell are dropped.
     pub(super) fn split(&mut self, bytes: &[u8]) -> Stop {
         self.reader.reset();
+        // A reader's first call drops a leading U+FEFF, which here is text. This one reads nothing.
+        self.reader.read_field(b" ", &mut []);
         self.cells.clear();
         let is_space = |byte: &&u8| **byte == b' ' && **byte != self.quoting.delimiter;
         let (mut at, mut end) = (0, 0);

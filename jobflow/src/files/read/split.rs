@@ -14,7 +14,7 @@ use super::fingerprint::Fingerprint;
 use super::stripe::Share;
 use crate::connector::ConnectorError;
 
-/// Each split has a watermark and may hold a file open, so past this many, files queue up in them.
+/// Each split has a watermark and may hold a file open, so past about this many, files queue up in them.
 const MOST_SPLITS: usize = 128;
 
 /// Files, or shares of files, that are read one after the other.
@@ -59,12 +59,16 @@ impl FileSplit {
     }
 
     /// Deals in turn, as the runtime deals splits, so neighbours go to different subtasks and each
-    /// split's files stay in order of name.
+    /// subtask meets its files in order of name.
     pub(super) fn deal(pieces: Vec<Piece>, parallelism: usize) -> Vec<FileSplit> {
-        let count = pieces.len().min(MOST_SPLITS.next_multiple_of(parallelism));
-        let mut splits = vec![FileSplit::of([]); count];
+        let per_split = pieces.len().div_ceil(MOST_SPLITS);
+        let mut splits = Vec::new();
         for (index, piece) in pieces.into_iter().enumerate() {
-            splits[index % count].pieces.push_back(piece);
+            let split = index / parallelism / per_split * parallelism + index % parallelism;
+            match splits.get_mut(split) {
+                None => splits.push(FileSplit::of([piece])),
+                Some(split) => split.pieces.push_back(piece),
+            }
         }
         splits
     }

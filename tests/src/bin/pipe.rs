@@ -1,0 +1,38 @@
+//! A job that prints standard input, for the tests of the standard streams.
+
+use jobflow::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// Prints what it reads. Run one flow at a time.
+#[derive(Job)]
+struct Pipe {}
+
+#[derive(Serialize, Deserialize)]
+struct Item {
+    name: String,
+    count: u32,
+}
+
+#[job_flow(Pipe)]
+fn lines(env: &Env, _: &Pipe) {
+    env.source(Stdin::lines()).print();
+}
+
+#[job_flow(Pipe)]
+fn json(env: &Env, _: &Pipe) {
+    env.source(Stdin::json_lines::<Item>()).print();
+}
+
+#[job_flow(Pipe)]
+fn csv(env: &Env, _: &Pipe) {
+    env.source(Stdin::csv::<Item>()).print();
+}
+
+#[job_flow(Pipe)]
+fn endless(env: &Env, _: &Pipe) {
+    env.source(Generator::endless(|number| number)).print();
+}
+
+fn main() -> ExitCode {
+    jobflow::main()
+}
