@@ -19,6 +19,8 @@ struct Reopening<S: Source> {
     source: Forgetful<S>,
     subtask: Subtask,
     reader: S::Reader,
+    /// How many more records the reader may hand over.
+    left: usize,
 }
 
 impl<S> Clone for Forgetful<S> {
@@ -51,6 +53,7 @@ impl<S: Source<Record = Item>> Source for Forgetful<S> {
         let stored = serde_json::to_string(&split)?;
         Ok(Reopening {
             source: self.clone(),
+            left: self.step,
             subtask: subtask.clone(),
             reader: (self.make)().open(serde_json::from_str(&stored)?, subtask)?,
         })
@@ -63,12 +66,13 @@ impl<S: Source<Record = Item>> Reader for Reopening<S> {
 
     fn poll(&mut self, out: &mut Emitter<'_, Item>) -> Result<Status, ConnectorError> {
         // Taking up the room is the one way to make a reader stop early.
-        while out.room() > self.source.step {
+        while out.room() > self.left {
             out.push(Item::default());
         }
         let room = out.room();
         let status = self.reader.poll(out)?;
-        if out.room() < room {
+        self.left -= room - out.room();
+        if self.left == 0 {
             *self = self.source.open(self.position(), &self.subtask)?;
         }
         Ok(status)
@@ -137,7 +141,7 @@ fn subtasks_that_share_a_file_resume() {
     check(
         &sample,
         3,
-        211,
+        499,
         Files::csv(scratch.write("in", &sample.content)),
     );
 }

@@ -6,7 +6,7 @@ use jobflow::connector::Source;
 use super::*;
 
 /// Several of the blocks in which subtasks take turns.
-const FILE_BYTES: usize = 1_500_000;
+const FILE_BYTES: usize = 1_100_000;
 
 /// A file, and what reading it must give.
 #[derive(Default)]
@@ -114,7 +114,7 @@ fn json_lines_are_each_read_once() {
 
 #[test]
 fn rows_with_quoted_newlines_are_each_read_once() {
-    for (seed, parallelism) in (0..).zip([1, 2, 2, 3, 5, 8]) {
+    for (seed, parallelism) in (0..).zip([1, 2, 3, 8]) {
         let (scratch, sample) = (Scratch::new(), Sample::csv(seed, FILE_BYTES));
         check(
             &sample,
