@@ -91,7 +91,14 @@ impl<'a> Search<'a> {
                 .count()
         };
         let rank = |row: &&Row| (Reverse(named(row)), row.line, Reverse(row.cells.len()));
-        let Some(header) = self.rows.iter().min_by_key(rank) else {
+        let complete = self.rows.iter().find(|row| named(row) == fields.len());
+        let is_in_the_running = |row: &&Row| complete.is_none_or(|best| row.line <= best.line);
+        let Some(header) = self
+            .rows
+            .iter()
+            .take_while(is_in_the_running)
+            .min_by_key(rank)
+        else {
             return Ok(None);
         };
         if named(header) == 0 {

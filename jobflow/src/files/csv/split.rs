@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter, memchr2};
 
 /// The rules of one file's rows.
 #[derive(Clone, Copy)]
@@ -63,6 +63,8 @@ pub(crate) struct Splitter {
     pub(super) quoting: Quoting,
     reader: Box<Reader>,
     unquoted: Vec<u8>,
+    /// Room for the reader to say where cells end.
+    ends: Vec<usize>,
     /// In `unquoted`.
     pub(super) cells: Vec<Range<usize>>,
 }
@@ -77,6 +79,7 @@ impl Splitter {
             quoting,
             reader: Box::new(reader),
             unquoted: Vec::new(),
+            ends: Vec::new(),
             cells: Vec::new(),
         }
     }
@@ -84,7 +87,13 @@ impl Splitter {
     /// The length of the row that `bytes` starts with. The width must be right too, or two stray
     /// quotes would swallow all the rows between them.
     pub(crate) fn row_length(&mut self, bytes: &[u8], is_all: bool) -> RowLength {
-        let stop = self.split(bytes);
+        // A quote that is never closed is asked about after each read, so that must be quick.
+        let (line, rest) =
+            bytes.split_at(memchr(self.quoting.newline, bytes).map_or(bytes.len(), |end| end + 1));
+        let stop = match self.split(line) {
+            Stop::InQuotes if memchr(b'"', rest).is_some() => self.split(bytes),
+            stop => stop,
+        };
         let is_full = self.cells.len() >= self.quoting.fewest;
         match stop {
             Stop::EndOfText | Stop::InQuotes if !is_all => RowLength::Unknown,
@@ -109,6 +118,34 @@ impl Splitter {
         // A reader's first call drops a leading U+FEFF, which here is text. This one reads nothing.
         self.reader.read_field(b" ", &mut []);
         self.cells.clear();
+        match memchr2(b'"', self.quoting.newline, bytes) {
+            None if !self.quoting.is_padded => self.split_at_once(bytes),
+            _ => self.split_by_cell(bytes),
+        }
+    }
+
+    /// One line with no quotes to check, which is the usual row, and much quicker to split.
+    fn split_at_once(&mut self, line: &[u8]) -> Stop {
+        let most = self.quoting.most.min(line.len() + 1);
+        self.ends.resize(most, 0);
+        if self.unquoted.len() <= line.len() {
+            self.unquoted.resize(line.len() + 1, 0);
+        }
+        let (_, _, length, ended) =
+            self.reader
+                .read_record(line, &mut self.unquoted, &mut self.ends);
+        if ended == most {
+            return Stop::TooManyCells;
+        }
+        // With no newline to end it, the last cell ends where the text does.
+        self.ends[ended] = length;
+        let mut start = 0;
+        let cell = |&end| std::mem::replace(&mut start, end)..end;
+        self.cells.extend(self.ends[..=ended].iter().map(cell));
+        Stop::EndOfText
+    }
+
+    fn split_by_cell(&mut self, bytes: &[u8]) -> Stop {
         let is_space = |byte: &&u8| **byte == b' ' && **byte != self.quoting.delimiter;
         let (mut at, mut end) = (0, 0);
         while self.cells.len() < self.quoting.most {
