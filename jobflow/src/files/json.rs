@@ -2,6 +2,9 @@
 
 use std::marker::PhantomData;
 
+use rmpv::ValueRef;
+use serde::Serialize;
+
 use super::format::{Body, Decoder, Encode, Encoder, Format, Head};
 use crate::{Failure, Record};
 
@@ -62,9 +65,33 @@ impl<T: Record> Encode<T> for JsonLines<T> {
 
     fn encoder(&self) -> Encoder<T> {
         Box::new(|record, buffer| {
-            serde_json::to_writer(&mut *buffer, record)?;
+            write_json(record, buffer)?;
             buffer.push(b'\n');
             Ok(())
         })
+    }
+}
+
+/// Appends a record as JSON. `serde_json` writes NaN and infinity as `null` without a word, so a
+/// record with a `null` is looked at again, in a format that keeps them.
+pub(crate) fn write_json(record: &impl Serialize, buffer: &mut Vec<u8>) -> Result<(), Failure> {
+    let start = buffer.len();
+    serde_json::to_writer(&mut *buffer, record)?;
+    if memchr::memmem::find(&buffer[start..], b"null").is_some()
+        && let Ok(exact) = rmp_serde::to_vec(record)
+        && rmpv::decode::read_value_ref(&mut &*exact).is_ok_and(|value| !is_finite(&value))
+    {
+        return Err("the record holds NaN or infinity, and JSON has neither".into());
+    }
+    Ok(())
+}
+
+fn is_finite(value: &ValueRef<'_>) -> bool {
+    match value {
+        ValueRef::F32(number) => number.is_finite(),
+        ValueRef::F64(number) => number.is_finite(),
+        ValueRef::Array(values) => values.iter().all(is_finite),
+        ValueRef::Map(entries) => entries.iter().all(|(_, value)| is_finite(value)),
+        _ => true,
     }
 }

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 pub use self::csv::Csv;
 pub(crate) use format::Format;
 pub use json::JsonLines;
+pub(crate) use json::write_json;
 pub use lines::Lines;
 pub(crate) use options::{Options, input_options};
 pub(crate) use read::{FileReader, FileSplit, Inputs};

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use serde::Serialize;
 
 use crate::connector::{ConnectorError, Intake, Sink, Subtask, Writer, claim_terminal};
+use crate::files::write_json;
 use crate::{Failure, Record, Stream, Terminal};
 
 /// What a pipe holds.
@@ -82,7 +83,9 @@ impl<T: Record> Writer<T> for Printer {
 }
 
 fn append(record: &impl Serialize, is_terminal: bool, lines: &mut Vec<u8>) -> Result<(), Failure> {
-    let mut text = serde_json::to_string(record)?;
+    let mut json = Vec::new();
+    write_json(record, &mut json)?;
+    let mut text = String::from_utf8(json)?;
     // Going by the JSON takes in every type that is written as a string.
     if text.starts_with('"') {
         text = serde_json::from_str(&text)?;

@@ -174,6 +174,14 @@ fn an_encoder_that_fails_or_panics_leaves_no_part_of_its_line() {
 }
 
 #[test]
+fn a_number_that_json_cannot_hold_does_not_become_null() {
+    let records = [None, Some(f64::NAN), Some(1.5), Some(f64::INFINITY)].map(|x| (x,));
+    let (content, errors) = written(records.to_vec(), Files::json_lines);
+    assert_eq!((&*content, errors.len()), ("[null]\n[1.5]\n", 2));
+    assert_has(&errors[0], "NaN or infinity");
+}
+
+#[test]
 fn text_is_never_a_formula() {
     let items = ["=1+1", " @A1", "-5", "a;=1"]
         .map(|name| item(name, 1))
