@@ -36,6 +36,8 @@ pub(crate) fn expand(input: &DeriveInput) -> TokenStream {
         #errors
         #[automatically_derived]
         impl #parameters #aggregate for #ident #arguments #conditions {
+            const GROWS: ::core::primitive::bool = false #(| <#types as #aggregate>::GROWS)*;
+
             #[inline]
             fn merge(&mut self, #other: Self) -> ::core::result::Result<(), #private::Failure> {
                 #(<#types as #aggregate>::merge(&mut self.#members, #other.#members)?;)*

@@ -24,12 +24,13 @@ mod plan;
 mod record;
 mod runtime;
 mod shell;
+mod state;
 mod stdio;
 mod stream;
 mod task;
 mod time;
 
-pub use jobflow_macros::{Aggregate, DomainError, Job, job_flow, operators};
+pub use jobflow_macros::{Aggregate, DomainError, Job, State, job_flow, operators};
 
 pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, Top};
 #[cfg(feature = "cli")]
@@ -39,17 +40,26 @@ pub use job::{Job, Secret};
 pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
 pub use operator::flat_map::Collector;
+pub use operator::lookup::Rows;
+pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, WallTimers};
 pub use record::{Key, Origin, Record};
 pub use runtime::{
     FlowFailure, FlowReport, OperatorReport, Outcome, Report, Runner, Running, StartError,
+    WatermarkReport,
 };
 pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorHandler, Failure, Fault, Kind,
     Location, Retry,
 };
+pub use state::{List, Map, Set, State};
 pub use stdio::Stdin;
-pub use stream::{Env, KeyedStream, Stream, Terminal};
-pub use time::{days, hours, millis, mins, secs};
+pub use stream::{
+    AwaitsTimer, Env, KeyedStream, Stream, Table, Terminal, WindowedStream, WithTimers,
+};
+pub use time::{
+    Clock, EventTime, Session, Sliding, SlidingSize, Timer, Tumbling, Window, WindowShape,
+    Windowed, days, hours, millis, mins, secs,
+};
 
 /// What flows are written with: `use jobflow::prelude::*;`.
 pub mod prelude {
@@ -58,7 +68,8 @@ pub mod prelude {
 
     pub use crate::{
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, Failure, Fault,
-        Files, Generator, Job, KeyedStream, Max, Mean, Min, Outcome, Retry, Runner, Secret, Stdin,
-        Stream, Sum, Top, days, hours, job_flow, millis, mins, operators, plain, reject, secs,
+        Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome, Retry, Runner,
+        Secret, Session, Set, Sliding, State, Stdin, Stream, Sum, Top, Tumbling, Window, Windowed,
+        days, hours, job_flow, millis, mins, operators, plain, reject, secs,
     };
 }

@@ -57,3 +57,57 @@ fn chain(env: &Env, job: &Bench) {
         .map(|bid| row([bid.auction, bid.bidder, bid.price]))
         .sink(job.digest.clone());
 }
+
+/// The bids in event time, which is up to 256 ms out of order.
+#[operators]
+fn timed_bids(env: &Env, job: &Bench) -> Stream<Bid> {
+    bids(env, job)
+        .event_time(|bid| bid.time)
+        .out_of_order(millis(256))
+}
+
+#[job_flow(Bench)]
+fn keyed(env: &Env, job: &Bench) {
+    bids(env, job)
+        .map(|bid| bid.bidder)
+        .key_by(|bidder| *bidder)
+        .map_with_state(|count: &mut u64, bidder| {
+            *count += 1;
+            row([*bidder, *count])
+        })
+        .sink(job.digest.clone());
+}
+
+#[job_flow(Bench)]
+fn tumbling(env: &Env, job: &Bench) {
+    timed_bids(env, job)
+        .key_by(|bid| bid.auction)
+        .window(Tumbling::of(secs(10)))
+        .aggregate(|bid| (Count(1), Sum(bid.price)))
+        .map(|total| {
+            let (Count(count), Sum(sum)) = total.value;
+            row([total.key, total.window.start as u64, count, sum])
+        })
+        .sink(job.digest.clone());
+}
+
+#[job_flow(Bench)]
+fn sliding(env: &Env, job: &Bench) {
+    timed_bids(env, job)
+        .key_by(|bid| bid.auction)
+        .window(Sliding::of(secs(10)).every(secs(2)))
+        .count()
+        .map(|count| row([count.key, count.window.start as u64, count.value]))
+        .sink(job.digest.clone());
+}
+
+#[job_flow(Bench)]
+fn session(env: &Env, job: &Bench) {
+    timed_bids(env, job)
+        .map(|bid| bid.bidder)
+        .key_by(|bidder| *bidder)
+        .window(Session::gap(secs(10)))
+        .count()
+        .map(|count| row([count.key, count.window.start as u64, count.value]))
+        .sink(job.digest.clone());
+}

@@ -4,6 +4,7 @@
 mod bids;
 mod digest;
 mod files;
+mod orders;
 
 use std::error::Error;
 use std::time::Instant;

@@ -42,7 +42,13 @@ pub(super) fn introduces_type(method: &str) -> bool {
         )
     ) || matches!(
         method,
-        "source" | "from_iter" | "flat_map_into" | "key_by" | "key_by_ref" | "aggregate"
+        "source"
+            | "from_iter"
+            | "flat_map_into"
+            | "key_by"
+            | "key_by_ref"
+            | "aggregate"
+            | "on_timer"
     )
 }
 
@@ -64,7 +70,9 @@ pub(super) fn treatment(method: &str) -> Option<Treatment> {
         "flat_map" => Extend,
         "flat_map_into" => Fallible,
         "source" | "from_iter" | "dead_letters" | "sink" | "print" | "batch" | "union"
-        | "count" | "dedup" | "window" | "join" | "left_join" | "interval_join" => Site,
+        | "with_timers" | "count" | "dedup" | "window" | "join" | "left_join" | "interval_join" => {
+            Site
+        }
         "on_error" => Handler,
         "parallelism" => Parallelism,
         _ => return None,

@@ -5,6 +5,8 @@ use crate::shell::Failure;
 
 /// `None` adds nothing, so a record can be left out of one part of a result.
 impl<A: Aggregate> Aggregate for Option<A> {
+    const GROWS: bool = A::GROWS;
+
     #[inline]
     fn merge(&mut self, other: Self) -> Result<(), Failure> {
         match (self, other) {
@@ -19,6 +21,8 @@ impl<A: Aggregate> Aggregate for Option<A> {
 macro_rules! tuples {
     ($(($($part:ident $index:tt),+))*) => {$(
         impl<$($part: Aggregate),+> Aggregate for ($($part,)+) {
+            const GROWS: bool = $($part::GROWS)|+;
+
             #[inline]
             fn merge(&mut self, other: Self) -> Result<(), Failure> {
                 $(self.$index.merge(other.$index)?;)+

@@ -58,6 +58,8 @@ impl<T: Hash + Eq> FromIterator<T> for Distinct<T> {
 }
 
 impl<T: Record + Clone + Hash + Eq> Aggregate for Distinct<T> {
+    const GROWS: bool = true;
+
     fn merge(&mut self, mut other: Self) -> Result<(), Failure> {
         if other.count() > self.count() {
             mem::swap(self, &mut other);

@@ -39,6 +39,10 @@ use crate::shell::Failure;
     note = "for several at once, use a tuple, or a struct with `#[derive(Aggregate)]`"
 )]
 pub trait Aggregate: Record + Clone {
+    /// Whether a value grows with the records in it, as a set does. Sliding windows then keep no
+    /// copies of it between one window and the next, and merge their panes afresh.
+    const GROWS: bool = false;
+
     /// Merges `other` into `self`. If it fails or panics, the one result that `self` belongs to
     /// becomes a dead letter.
     fn merge(&mut self, other: Self) -> Result<(), Failure>;

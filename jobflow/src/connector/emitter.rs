@@ -18,6 +18,7 @@ pub struct Emitter<'a, T> {
     room: usize,
     shell: &'a mut Shell,
     hold: Option<Hold>,
+    pub(crate) promised: Option<i64>,
 }
 
 impl<'a, T: Record> Emitter<'a, T> {
@@ -28,6 +29,7 @@ impl<'a, T: Record> Emitter<'a, T> {
             room,
             shell,
             hold: None,
+            promised: None,
         }
     }
 
@@ -57,6 +59,12 @@ impl<'a, T: Record> Emitter<'a, T> {
     /// Reports that `amount` more of the split's [`size`](super::Source::size) has been read.
     pub fn advance(&mut self, amount: usize) {
         self.shell.meter.progress.add(amount);
+    }
+
+    /// Promises that after this poll the split has no record with an event time of `time` or less,
+    /// in milliseconds since the epoch. Its watermark moves there with no record to move it.
+    pub fn promise(&mut self, time: i64) {
+        self.promised = self.promised.max(Some(time));
     }
 
     /// Hands over a record that has no origin.

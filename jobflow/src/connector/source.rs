@@ -33,9 +33,20 @@ pub trait Source: Send + Sync + 'static {
         usize::MAX
     }
 
+    /// Whether the input has an order of its own that sharing it among subtasks would lose, as the
+    /// lines of a file do. One subtask then reads it wherever an operator depends on that order.
+    fn has_order(&self) -> bool {
+        false
+    }
+
     /// Divides the input for `parallelism` subtasks. It is called once, before any record of the job
     /// flows, and may block. This is the place to find out that the input is missing or unfit.
     fn splits(&self, parallelism: usize) -> Result<Vec<Self::Split>, ConnectorError>;
+
+    /// What to call a split when it holds the watermark back, if its number says too little.
+    fn name(&self, _split: &Self::Split) -> Option<String> {
+        None
+    }
 
     /// How much is left to read of a split, in the unit of [`Emitter::advance`], for showing progress.
     fn size(&self, _split: &Self::Split) -> Option<u64> {
@@ -59,6 +70,12 @@ pub trait Reader: 'static {
     /// Hands over the next records, while `out` has room and they are at hand, and at most about a
     /// mebibyte of them. It is not called while the flow pushes back, nor after [`Status::Ended`].
     fn poll(&mut self, out: &mut Emitter<'_, Self::Record>) -> Result<Status, ConnectorError>;
+
+    /// Asked when a split without an end has nothing at hand: whether it has given all that existed
+    /// when it was opened. Lookups in a table that it feeds wait until then.
+    fn has_caught_up(&self) -> bool {
+        true
+    }
 
     /// The split with its position just after the last record that was handed over or rejected.
     /// Opening it must give the rest. It is called between polls.

@@ -7,7 +7,7 @@ use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{Batch, Record};
 
 pub(crate) fn batch<T: Record>(size: usize, max_wait: Duration) -> Factory {
-    factory(move || Gather::<T> {
+    factory(move |_| Gather::<T> {
         size,
         max_wait,
         list: Vec::new(),

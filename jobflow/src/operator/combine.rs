@@ -3,22 +3,18 @@
 use std::sync::Arc;
 
 use super::key_by::KeyAccess;
-use super::totals::Totals;
+use super::totals::{MAX_KEYS, Parcel, Totals};
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::aggregate::Aggregate;
 use crate::record::{Batch, Key, Record};
 use crate::shell::Failure;
-
-/// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
-/// It is the most that a table of 2^18 slots takes, less a batch.
-const MAX_KEYS: usize = 228_000;
 
 pub(crate) fn combine<K: Key, T: Record, A: Aggregate>(
     keys: KeyAccess<K, T>,
     lift: impl Fn(&T) -> Result<A, Failure> + Send + Sync + 'static,
 ) -> Factory {
     let lift = Arc::new(lift);
-    factory(move || Combine {
+    factory(move |_| Combine {
         keys: keys.clone(),
         lift: lift.clone(),
         totals: Totals::default(),
@@ -29,6 +25,14 @@ struct Combine<K, T, A, F> {
     keys: KeyAccess<K, T>,
     lift: Arc<F>,
     totals: Totals<K, A>,
+}
+
+impl<K: Key, T, A: Aggregate, F> Combine<K, T, A, F> {
+    fn send(&mut self, cx: &mut Context) {
+        let mut parcel = Parcel::new();
+        self.totals.send(None, &mut parcel, cx);
+        parcel.emit(cx);
+    }
 }
 
 impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
@@ -42,14 +46,14 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
         });
         cx.count_ok(pass.take_passed(batch).len());
         if self.totals.len() > MAX_KEYS {
-            self.totals.send(cx);
+            self.send(cx);
         }
         Ok(Step::after(pass, batch))
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         if signal == Signal::End {
-            self.totals.send(cx);
+            self.send(cx);
         }
         cx.forward(signal)
     }

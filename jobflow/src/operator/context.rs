@@ -1,8 +1,9 @@
 //! All that an operator's instance can reach.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::{Outcome, Signal, Step};
+use super::{Board, Outcome, Signal, Step};
 use crate::connector::Subtask;
 use crate::record::Batch;
 use crate::shell::Shell;
@@ -10,6 +11,7 @@ use crate::shell::Shell;
 pub(crate) struct Context {
     pub(crate) shell: Shell,
     pub(crate) subtask: Subtask,
+    pub(crate) board: Arc<Board>,
     /// Whether a shuffle by key follows, which needs each record's key group.
     pub(crate) routes_by_key: bool,
     /// When the operator wants a [`Signal::Tick`].
@@ -30,10 +32,16 @@ pub(crate) enum Output {
 }
 
 impl Context {
-    pub(crate) fn new(shell: Shell, subtask: Subtask, routes_by_key: bool) -> Self {
+    pub(crate) fn new(
+        shell: Shell,
+        subtask: Subtask,
+        board: Arc<Board>,
+        routes_by_key: bool,
+    ) -> Self {
         Context {
             shell,
             subtask,
+            board,
             routes_by_key,
             wake_at: None,
             outputs: Vec::new(),
@@ -54,9 +62,13 @@ impl Context {
     /// Passes a signal on, if it is one that travels, and is done with it.
     pub(crate) fn forward(&mut self, signal: Signal) -> Outcome {
         if !matches!(signal, Signal::Pull(_) | Signal::Tick) {
-            self.outputs.push(Output::Signal(signal));
+            self.send(signal);
         }
         Ok(Step::Done)
+    }
+
+    pub(crate) fn send(&mut self, signal: Signal) {
+        self.outputs.push(Output::Signal(signal));
     }
 
     /// Asks for a [`Signal::Tick`] at `time` or before.
@@ -64,11 +76,24 @@ impl Context {
         self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
     }
 
+    /// Asks for a [`Signal::Tick`] when the wall clock reaches `time`, or before.
+    pub(crate) fn wake_by_wall(&mut self, time: i64) {
+        // The wall clock can be set, so it is looked at again this often.
+        const LONGEST_WAIT: i64 = 60_000;
+        let now = self.shell.now;
+        let wait = (time - now.wall).clamp(0, LONGEST_WAIT);
+        self.wake_by(now.instant + Duration::from_millis(wait as u64));
+    }
+
     pub(crate) fn count_ok(&self, records: usize) {
-        self.shell.meter.ok.add(records);
+        if self.shell.counts_records {
+            self.shell.meter.ok.add(records);
+        }
     }
 
     pub(crate) fn count_filtered(&self, records: usize) {
-        self.shell.meter.filtered.add(records);
+        if self.shell.counts_records {
+            self.shell.meter.filtered.add(records);
+        }
     }
 }

@@ -22,7 +22,20 @@ impl<K, T> Clone for KeyAccess<K, T> {
     }
 }
 
+impl<T> KeyAccess<(), T> {
+    /// The one key of a stream that has none.
+    pub(crate) fn unit() -> Self {
+        let borrow: Option<Arc<Borrow<(), T>>> = Some(Arc::new(|_| Ok(&())));
+        KeyAccess { borrow }
+    }
+}
+
 impl<K: Key, T: Record> KeyAccess<K, T> {
+    /// For batches that carry their keys in a column.
+    pub(crate) fn column() -> Self {
+        KeyAccess { borrow: None }
+    }
+
     /// Gives the key of a row of `batch`, and its record. Call it in the shell.
     #[inline(always)]
     pub(super) fn of<'b>(
@@ -53,7 +66,7 @@ pub(crate) fn key_by<K: Key, T: Record>(
         let (keyed, step) = one_for_one(batch, cx, key_of, Batch::with_keys);
         (keyed.with_groups(groups), step)
     });
-    (factory, KeyAccess { borrow: None })
+    (factory, KeyAccess::column())
 }
 
 /// The key is not copied: this finds the records that have none, and later operators borrow it again.

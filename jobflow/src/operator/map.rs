@@ -33,11 +33,11 @@ pub(crate) fn map<T: Record, U: Record>(
 pub(crate) fn enrich<T: Record, U: Record>(
     call: impl Fn(&T) -> Result<U, Failure> + Send + Sync + 'static,
 ) -> Factory {
-    transform(move |batch, cx| {
-        one_for_one(batch, cx, &call, |passed, values| {
-            passed.map_records(|records: Vec<T>| records.into_iter().zip(values).collect())
-        })
-    })
+    transform(move |batch, cx| one_for_one(batch, cx, &call, paired::<T, U>))
+}
+
+pub(super) fn paired<T: Record, U: Record>(passed: Batch, values: Vec<U>) -> Batch {
+    passed.map_records(|records: Vec<T>| records.into_iter().zip(values).collect())
 }
 
 pub(crate) fn inspect<T: Record>(
@@ -73,7 +73,7 @@ pub(crate) fn map_with<T: Record, U: Record, R: 'static>(
             Batch::with_records,
         )
     });
-    Arc::new(move || {
+    Arc::new(move |_| {
         let resource = guard(&open).map_err(Fatal::Failed)?;
         let process = process.clone();
         Ok(Box::new(MapWith { resource, process }))

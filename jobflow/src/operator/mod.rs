@@ -4,26 +4,37 @@
 //! signal, puts what it makes in its [`Context`], and says how far it got.
 
 pub(crate) mod batch;
+mod board;
 pub(crate) mod combine;
 mod context;
+pub(crate) mod event_time;
 pub(crate) mod fan_out;
 pub(crate) mod filter;
+pub(crate) mod finale;
 pub(crate) mod flat_map;
+pub(crate) mod fold;
+pub(crate) mod interval_join;
+pub(crate) mod join;
 pub(crate) mod key_by;
+pub(crate) mod lookup;
 pub(crate) mod map;
-pub(crate) mod merge;
-pub(crate) mod reduce;
+mod setup;
 pub(crate) mod sink;
 pub(crate) mod source;
+pub(crate) mod stateful;
 mod totals;
+pub(crate) mod window;
 
 use std::sync::Arc;
 
+pub(crate) use board::{Board, SplitId};
 pub(crate) use context::{Context, Output};
+pub(crate) use setup::{Options, Setup, Wants};
 
 use crate::connector::ConnectorError;
 use crate::record::Batch;
 use crate::shell::{Failure, Hold, Kind};
+use crate::time::Progress;
 
 /// What travels from one operator to the next, in order.
 pub(crate) enum Event {
@@ -39,10 +50,39 @@ pub(crate) enum Signal {
     Tick,
     /// No more is coming for now: pass on what is buffered only for the sake of speed.
     Flush,
+    /// No more records are expected with this event time or an earlier one.
+    Watermark(i64),
+    /// Do not wait for this stream's watermark until it sends one.
+    Idle,
+    /// From a source to an `event_time`, about the split in this lane.
+    Split(u64, SplitNews),
+    /// The sources have given all that existed when they started.
+    CaughtUp,
     /// The input is complete.
     End,
     /// The input stops here, incomplete. Nothing that waits for its end may be emitted.
     Halt,
+}
+
+/// A stream starts with the one lane 0, which stands for splits that have not been announced. A
+/// source's lanes are its splits' ids, and a gate puts the channel's number in the bits above.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SplitNews {
+    Exists,
+    /// It has had nothing to give for this many more milliseconds.
+    Drained(i64),
+    /// Its reader promises this watermark.
+    Reached(i64),
+    Ended,
+}
+
+impl From<Progress> for Signal {
+    fn from(progress: Progress) -> Self {
+        match progress {
+            Progress::Watermark(time) => Signal::Watermark(time),
+            Progress::Idle => Signal::Idle,
+        }
+    }
 }
 
 /// How far an operator got with an event. Unless it is `Done` or `Idle`, it gets the event again,
@@ -89,12 +129,12 @@ pub(crate) trait Operator {
 }
 
 /// Makes an operator's instance for one subtask, on the thread that will run it.
-pub(crate) type Factory = Arc<dyn Fn() -> Result<Box<dyn Operator>, Fatal> + Send + Sync>;
+pub(crate) type Factory = Arc<dyn Fn(&Setup) -> Result<Box<dyn Operator>, Fatal> + Send + Sync>;
 
 pub(crate) fn factory<O: Operator + 'static>(
-    make: impl Fn() -> O + Send + Sync + 'static,
+    make: impl Fn(&Setup) -> O + Send + Sync + 'static,
 ) -> Factory {
-    Arc::new(move || Ok(Box::new(make())))
+    Arc::new(move |setup| Ok(Box::new(make(setup))))
 }
 
 /// An operator that keeps nothing between batches, and emits the batch that `process` returns.
@@ -112,7 +152,7 @@ struct Transform(Arc<Process>);
 
 impl Transform {
     fn into_factory(self) -> Factory {
-        factory(move || self.clone())
+        factory(move |_| self.clone())
     }
 }
 

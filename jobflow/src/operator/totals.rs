@@ -1,44 +1,23 @@
-//! A merged value for each key. Both halves of an aggregate keep one.
+//! A merged value for each key, on its way to a shuffle.
+
+use std::mem;
 
 use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-use serde::{Deserialize, Serialize};
 
 use super::Context;
+use super::fold::{Partial, Spoiled};
 use crate::aggregate::Aggregate;
 use crate::record::{BATCH, Batch, Key, key_group};
-use crate::shell::{Description, Directive, Failure, Kind, guard};
+use crate::shell::{Failure, guard};
 
-/// Why a key has no result. It crosses the shuffle in place of a value, so that a key gets one
-/// letter however many subtasks saw its merge fail.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Spoiled {
-    failure: Description,
-    directive: Option<Directive>,
-}
-
-impl Spoiled {
-    #[cold]
-    pub(super) fn by(failure: Failure) -> Box<Self> {
-        let failure = failure.during(Kind::Merge);
-        Box::new(Spoiled {
-            failure: failure.describe(),
-            directive: failure.directive(),
-        })
-    }
-
-    pub(super) fn into_failure(self) -> Failure {
-        Failure::recall(self.failure, self.directive)
-    }
-}
-
-/// What one subtask has merged for one key.
-pub(super) type Partial<A> = Result<A, Box<Spoiled>>;
+/// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
+/// It is the most that a table of 2^18 slots takes, less a batch.
+pub(super) const MAX_KEYS: usize = 228_000;
 
 pub(super) struct Totals<K, A> {
     values: HashMap<K, A>,
-    /// Apart from the values, so that the common case carries no tag. A key in here may also have
-    /// a value, which means nothing.
+    /// Apart from the values, so that the common case carries no tag. A key in here also has a
+    /// value, which means nothing.
     spoiled: HashMap<K, Box<Spoiled>>,
 }
 
@@ -56,17 +35,17 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
         self.values.len()
     }
 
-    /// The key is cloned only if it is new.
+    /// Returns whether the key is new, and only then clones it.
     #[inline(always)]
-    pub(super) fn add(&mut self, key: &K, value: A) {
-        match self.values.get_mut(key) {
-            Some(total) => {
-                if let Err(failure) = guard(|| total.merge(value)) {
-                    self.spoil(key.clone(), Spoiled::by(failure));
-                }
-            }
-            None => self.insert(key, value),
+    pub(super) fn add(&mut self, key: &K, value: A) -> bool {
+        let Some(total) = self.values.get_mut(key) else {
+            self.insert(key, value);
+            return true;
+        };
+        if let Err(failure) = guard(|| total.merge(value)) {
+            self.spoil(key, failure);
         }
+        false
     }
 
     #[inline(never)]
@@ -74,67 +53,58 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
         self.values.insert(key.clone(), value);
     }
 
-    #[inline]
-    pub(super) fn add_partial(&mut self, key: K, partial: Partial<A>) {
-        let value = match partial {
-            Ok(value) => value,
-            Err(spoiled) => return self.spoil(key, spoiled),
-        };
-        match self.values.entry(key) {
-            Entry::Vacant(entry) => drop(entry.insert(value)),
-            Entry::Occupied(mut entry) => {
-                if let Err(failure) = guard(|| entry.get_mut().merge(value)) {
-                    let (key, _) = entry.remove_entry();
-                    self.spoil(key, Spoiled::by(failure));
-                }
-            }
-        }
-    }
-
     #[cold]
-    fn spoil(&mut self, key: K, spoiled: Box<Spoiled>) {
-        self.spoiled.entry(key).or_insert(spoiled);
+    fn spoil(&mut self, key: &K, failure: Failure) {
+        let entry = self.spoiled.entry(key.clone());
+        entry.or_insert_with(|| Spoiled::by(failure));
     }
 
-    /// Empties the table, which keeps its memory.
-    pub(super) fn drain(&mut self) -> impl Iterator<Item = (K, Partial<A>)> {
-        self.drop_spoiled_values();
-        partials(self.values.drain(), self.spoiled.drain())
-    }
-
-    pub(super) fn into_partials(mut self) -> impl Iterator<Item = (K, Partial<A>)> {
-        self.drop_spoiled_values();
-        partials(self.values.into_iter(), self.spoiled.into_iter())
-    }
-
-    fn drop_spoiled_values(&mut self) {
-        for key in self.spoiled.keys() {
-            self.values.remove(key);
+    /// Empties the table, which keeps its memory. `time` is that of the partials, if they have one.
+    pub(super) fn send(&mut self, time: Option<i64>, parcel: &mut Parcel<K, A>, cx: &mut Context) {
+        for (key, spoiled) in self.spoiled.drain() {
+            self.values.remove(&key);
+            parcel.add(key, Err(spoiled), time, cx);
         }
-    }
-
-    /// Empties the table into batches for the shuffle.
-    pub(super) fn send(&mut self, cx: &mut Context) {
-        let mut partials = self.drain();
-        loop {
-            let (keys, values): (Vec<K>, Vec<Partial<A>>) = partials.by_ref().take(BATCH).unzip();
-            if keys.is_empty() {
-                return;
-            }
-            let groups = if cx.routes_by_key {
-                keys.iter().map(key_group).collect()
-            } else {
-                Vec::new()
-            };
-            cx.emit(Batch::new(values).with_keys(keys).with_groups(groups));
+        for (key, value) in self.values.drain() {
+            parcel.add(key, Ok(value), time, cx);
         }
     }
 }
 
-fn partials<K, A>(
-    values: impl Iterator<Item = (K, A)>,
-    spoiled: impl Iterator<Item = (K, Box<Spoiled>)>,
-) -> impl Iterator<Item = (K, Partial<A>)> {
-    let spoiled = spoiled.map(|(key, spoiled)| (key, Err(spoiled)));
-    spoiled.chain(values.map(|(key, value)| (key, Ok(value))))
+/// The next batch of partials.
+pub(super) struct Parcel<K, A> {
+    keys: Vec<K>,
+    values: Vec<Partial<A>>,
+    times: Vec<i64>,
+}
+
+impl<K: Key, A: Aggregate> Parcel<K, A> {
+    pub(super) fn new() -> Self {
+        Parcel {
+            keys: Vec::new(),
+            values: Vec::new(),
+            times: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, key: K, value: Partial<A>, time: Option<i64>, cx: &mut Context) {
+        self.keys.push(key);
+        self.values.push(value);
+        self.times.extend(time);
+        if self.keys.len() == BATCH {
+            mem::replace(self, Parcel::new()).emit(cx);
+        }
+    }
+
+    pub(super) fn emit(self, cx: &mut Context) {
+        let routed = if cx.routes_by_key {
+            &self.keys[..]
+        } else {
+            &[]
+        };
+        let groups = routed.iter().map(key_group).collect();
+        let batch = Batch::new(self.values).with_times(self.times);
+        cx.emit(batch.with_keys(self.keys).with_groups(groups));
+    }
 }

@@ -16,10 +16,11 @@ pub(super) fn cut(graph: &Graph, parallelism: &[usize]) -> (Vec<Chain>, Vec<Edge
             chain_of.push(chain);
             continue;
         }
-        edges.extend(node.inputs.iter().map(|input| Edge {
+        edges.extend(node.inputs.iter().enumerate().map(|(place, input)| Edge {
             port: Some(input.from),
             from: chain_of[input.from.node],
             to: chains.len(),
+            input: place,
             route: input.route,
         }));
         chain_of.push(chains.len());
@@ -36,6 +37,7 @@ pub(super) fn cut(graph: &Graph, parallelism: &[usize]) -> (Vec<Chain>, Vec<Edge
             port: None,
             from,
             to: chain_of[letters],
+            input: 0,
             route: Route::Forward,
         }));
     }

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Graph, MAX_PARALLELISM, Node, Work};
+use super::{Graph, MAX_PARALLELISM, Node, Port, Work, setups};
+use crate::operator::Setup;
 use crate::shell::CodeSpan;
 
 /// A flow is wired wrongly at `site`.
@@ -12,27 +13,46 @@ pub(crate) struct PlanError {
     pub(crate) message: String,
 }
 
-pub(super) fn check(graph: &mut Graph) -> Result<(), PlanError> {
+/// Returns each node's setup.
+pub(super) fn check(graph: &mut Graph) -> Result<Vec<Setup>, PlanError> {
     if let Some(mistake) = graph.mistake.take() {
         return Err(mistake);
     }
+    if let Some(site) = graph.unread_sides.drain(..).flatten().next() {
+        let message = "nothing reads this side output; call `side_output` with it on the stream \
+                       that `process` gives";
+        let message = message.to_owned();
+        return Err(PlanError { site, message });
+    }
     name_operators(graph)?;
-    let endless = endless_nodes(graph);
+    let setups = setups::derive(graph)?;
     let inputs = graph.nodes.iter().flat_map(|node| &node.inputs);
-    let read: HashSet<usize> = inputs.map(|input| input.from.node).collect();
-    for (index, node) in graph.nodes.iter().enumerate() {
+    let read: HashSet<Port> = inputs.map(|input| input.from).collect();
+    for ((index, node), setup) in graph.nodes.iter().enumerate().zip(&setups) {
         let operator = &graph.operators[node.operator];
         let kind = operator.kind;
-        let is_terminal = node.ports == 0 && kind != "clone";
-        let message = if !is_terminal && !read.contains(&index) {
+        let is_unread = |port: usize| {
+            !read.contains(&Port {
+                node: index,
+                index: port,
+            })
+        };
+        let is_unused = (0..node.ports).any(is_unread) || (node.ports == 0 && kind == "clone");
+        let message = if is_unused && node.copy.is_some() {
+            "no `lookup` reads this table".to_owned()
+        } else if is_unused {
             format!(
                 "the records of this `{kind}` go nowhere; end the stream with `sink`, `print` or `for_each`"
             )
-        } else if node.needs_end && endless[index] {
+        } else if node.needs_end && setup.is_endless {
             format!(
                 "`{kind}` gives its result when the input ends, and this input never does; \
                  put a `window` before it"
             )
+        } else if kind == "dedup" && setup.is_endless && operator.options.state_ttl.is_none() {
+            "this input never ends, so `dedup` would keep ever more keys; say how long to keep \
+             each with `.state_ttl(..)`"
+                .to_owned()
         } else if let Some(mistake) = parallelism_mistake(node, operator.parallelism) {
             mistake
         } else {
@@ -41,7 +61,7 @@ pub(super) fn check(graph: &mut Graph) -> Result<(), PlanError> {
         let site = operator.site.clone();
         return Err(PlanError { site, message });
     }
-    Ok(())
+    Ok(setups)
 }
 
 fn parallelism_mistake(node: &Node, wanted: Option<usize>) -> Option<String> {
@@ -59,15 +79,6 @@ fn parallelism_mistake(node: &Node, wanted: Option<usize>) -> Option<String> {
         )),
         _ => None,
     }
-}
-
-fn endless_nodes(graph: &Graph) -> Vec<bool> {
-    let is_endless =
-        |node: &Node| matches!(&node.work, Work::Source(source) if !source.is_bounded());
-    let letters_are_endless = graph.nodes.iter().any(is_endless);
-    graph.downstream_of(|index, node| {
-        is_endless(node) || (letters_are_endless && graph.letters == Some(index))
-    })
 }
 
 /// An operator with no name is called by its kind: `map`, then `map#2`.

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::PlanError;
 use crate::operator::sink::AnySink;
 use crate::operator::source::AnySource;
-use crate::operator::{self, Factory};
+use crate::operator::stateful::SideSpec;
+use crate::operator::{self, Factory, Options};
+use crate::record::Batch;
 use crate::shell::{CodeSpan, Handler};
 
 /// A node comes after those that feed it.
@@ -16,6 +18,8 @@ pub(crate) struct Graph {
     pub(crate) nodes: Vec<Node>,
     /// The node that gives the flow's dead letters as a stream.
     pub(crate) letters: Option<usize>,
+    /// For each side output, where it was made, until it is read.
+    pub(crate) unread_sides: Vec<Option<CodeSpan>>,
     /// The first mistake that the builder met.
     pub(super) mistake: Option<PlanError>,
     /// For each port whose stream was cloned, the node that copies it.
@@ -36,6 +40,7 @@ pub(crate) struct OperatorSpec {
     pub(crate) site: CodeSpan,
     pub(crate) parallelism: Option<usize>,
     pub(crate) on_error: Option<Handler>,
+    pub(crate) options: Options,
 }
 
 pub(crate) struct Node {
@@ -44,12 +49,33 @@ pub(crate) struct Node {
     pub(crate) inputs: Vec<Input>,
     pub(crate) ports: usize,
     pub(crate) placement: Placement,
-    /// Its input is its operator's own partial results, which are not counted as records.
-    pub(crate) takes_partials: bool,
+    /// What it does, if its operator has several nodes.
+    pub(crate) part: Option<&'static str>,
+    /// One node of each operator counts the records. The others count only their failures.
+    pub(crate) counts_records: bool,
+    pub(crate) time: TimeUse,
+    /// Whether its output has event times. The graph works it out.
+    pub(crate) is_timed: bool,
+    /// What its ports after the first carry.
+    pub(crate) sides: Vec<SideSpec>,
+    /// Copies a batch of its output, if that is broadcast.
+    pub(crate) copy: Option<fn(&Batch) -> Batch>,
     /// It emits only when its input ends.
     pub(crate) needs_end: bool,
     /// Its result depends on the order of its input.
     pub(crate) needs_order: bool,
+}
+
+/// What a node does with event times.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TimeUse {
+    /// Each output has the time of the record that it was made of.
+    Passes,
+    Assigns,
+    /// It acts on watermarks, if its input has event times.
+    Watches,
+    /// Its outputs have no event times.
+    Drops,
 }
 
 #[derive(Clone)]
@@ -68,6 +94,8 @@ pub(crate) enum Placement {
     Follow,
     /// Always its input's: it is the part of its operator that runs before a shuffle.
     Attached,
+    /// Always one.
+    Single,
 }
 
 /// One of a node's outputs.
@@ -92,6 +120,8 @@ pub(crate) enum Route {
     Rebalance,
     /// The owner of its key group.
     ByKey,
+    /// All of them. This is how a table reaches a lookup.
+    Broadcast,
 }
 
 impl Node {
@@ -102,10 +132,26 @@ impl Node {
             work,
             inputs: Vec::new(),
             placement: Placement::Spread,
-            takes_partials: false,
+            part: None,
+            counts_records: true,
+            time: TimeUse::Passes,
+            is_timed: false,
+            sides: Vec::new(),
+            copy: None,
             needs_end: false,
             needs_order: false,
         }
+    }
+
+    /// Its inputs other than a table.
+    pub(crate) fn main_inputs(&self) -> impl Iterator<Item = &Input> {
+        let inputs = self.inputs.iter();
+        inputs.filter(|input| input.route != Route::Broadcast)
+    }
+
+    /// Whether each output belongs to the same source split as the record that it was made of.
+    pub(super) fn keeps_splits(&self) -> bool {
+        self.time == TimeUse::Passes && self.inputs.iter().all(|input| input.route != Route::ByKey)
     }
 }
 
@@ -117,6 +163,7 @@ impl Graph {
             site,
             parallelism: None,
             on_error: None,
+            options: Options::default(),
         });
         self.operators.len() - 1
     }
@@ -126,6 +173,11 @@ impl Graph {
         for input in &mut node.inputs {
             input.from = self.claim(input.from);
         }
+        node.is_timed = match node.time {
+            TimeUse::Passes | TimeUse::Watches => self.has_timed_input(&node),
+            TimeUse::Assigns => true,
+            TimeUse::Drops => false,
+        };
         self.nodes.push(node);
         Port {
             node: self.nodes.len() - 1,
@@ -133,20 +185,55 @@ impl Graph {
         }
     }
 
+    pub(super) fn has_timed_input(&self, node: &Node) -> bool {
+        let is_timed = |input: &Input| self.nodes[input.from.node].is_timed;
+        !node.inputs.is_empty() && node.main_inputs().all(is_timed)
+    }
+
+    /// Whether the watermarks that reach `node` can pass a split that has gone idle.
+    pub(crate) fn may_idle(&self, node: usize) -> bool {
+        let idles = |node: &Node| self.operators[node.operator].options.idle_after.is_some();
+        self.downstream_of(|_, node| idles(node))[node]
+    }
+
+    pub(crate) fn is_read(&self, port: Port) -> bool {
+        let mut inputs = self.nodes.iter().flat_map(|node| &node.inputs);
+        inputs.any(|input| input.from == port)
+    }
+
     /// Lets any number of nodes read `port`, through the node that `factory` makes for that many.
     pub(crate) fn fan_out(&mut self, port: Port, site: CodeSpan, factory: fn(usize) -> Factory) {
-        if self.fan_outs.contains_key(&port) {
-            return;
+        if !self.fan_outs.contains_key(&port) {
+            let operator = self.add_operator("clone", site);
+            self.add_fan_out(port, operator, factory);
         }
-        let operator = self.add_operator("clone", site);
+    }
+
+    /// As `fan_out`, where the copying is a part of the operator that `port` belongs to.
+    pub(crate) fn share(&mut self, port: Port, factory: fn(usize) -> Factory) {
+        if !self.fan_outs.contains_key(&port) {
+            let node = self.add_fan_out(port, self.nodes[port.node].operator, factory);
+            node.part = Some("sends it to each lookup");
+            node.counts_records = false;
+        }
+    }
+
+    fn add_fan_out(
+        &mut self,
+        port: Port,
+        operator: usize,
+        factory: fn(usize) -> Factory,
+    ) -> &mut Node {
         let route = Route::Forward;
         let Port { node, .. } = self.add_node(Node {
             inputs: vec![Input { from: port, route }],
             placement: Placement::Attached,
+            copy: self.nodes[port.node].copy,
             ports: 0,
             ..Node::new(operator, Work::Step(operator::identity()))
         });
         self.fan_outs.insert(port, FanOut { node, factory });
+        &mut self.nodes[node]
     }
 
     /// The port from which one more reader of `port` reads.
@@ -174,5 +261,25 @@ impl Graph {
             reached.push(fed || marked(index, node));
         }
         reached
+    }
+
+    /// The nodes from which `start` can be reached through nodes that it `passes`, itself first.
+    pub(super) fn upstream_of(
+        &self,
+        start: usize,
+        passes: impl Fn(&Node, &Input) -> bool,
+    ) -> Vec<usize> {
+        let mut reached = vec![false; start + 1];
+        reached[start] = true;
+        for (index, node) in self.nodes[..=start].iter().enumerate().rev() {
+            for input in node.inputs.iter().filter(|input| passes(node, input)) {
+                reached[input.from.node] |= reached[index];
+            }
+        }
+        (0..=start).rev().filter(|&node| reached[node]).collect()
+    }
+
+    pub(super) fn is_source(&self, node: usize) -> bool {
+        matches!(self.nodes[node].work, Work::Source(_))
     }
 }

@@ -4,12 +4,14 @@ mod chaining;
 mod check;
 mod graph;
 mod parallelism;
+mod setups;
 
 use std::ops::Range;
 
 pub(crate) use check::PlanError;
-pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route, Work};
+pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route, TimeUse, Work};
 
+use crate::operator::{Setup, Wants};
 use crate::shell::Directive;
 
 /// Each subtask has a channel to every other, so far more threads than cores cost a great deal.
@@ -30,6 +32,8 @@ pub(crate) struct Plan {
     /// Each has a name of its own.
     pub(crate) operators: Vec<OperatorSpec>,
     pub(crate) nodes: Vec<Node>,
+    /// For each node.
+    pub(crate) setups: Vec<Setup>,
     pub(crate) chains: Vec<Chain>,
     pub(crate) edges: Vec<Edge>,
 }
@@ -47,19 +51,22 @@ pub(crate) struct Edge {
     pub(crate) port: Option<Port>,
     pub(crate) from: usize,
     pub(crate) to: usize,
+    /// Which input it is of the node that it leads to.
+    pub(crate) input: usize,
     pub(crate) route: Route,
 }
 
 impl Plan {
     pub(crate) fn new(flow: &str, mut graph: Graph, defaults: Defaults) -> Result<Self, PlanError> {
-        check::check(&mut graph)?;
-        let parallelism = parallelism::assign(&mut graph, defaults.parallelism);
+        let setups = check::check(&mut graph)?;
+        let parallelism = parallelism::assign(&mut graph, &setups, defaults.parallelism);
         let (chains, edges) = chaining::cut(&graph, &parallelism);
         Ok(Plan {
             flow: flow.to_owned(),
             on_error: defaults.on_error,
             operators: graph.operators,
             nodes: graph.nodes,
+            setups,
             chains,
             edges,
         })
@@ -79,12 +86,20 @@ impl Plan {
         chain.map_or(0, |chain| chain.parallelism)
     }
 
+    /// The signals that an edge carries.
+    pub(crate) fn wants_on(&self, edge: &Edge) -> Wants {
+        match edge.route {
+            Route::Broadcast => Wants::default(),
+            _ => self.setups[self.chains[edge.to].nodes[0]].wants,
+        }
+    }
+
     /// The subtasks that subtask `sender` has a channel to, on one edge.
     pub(crate) fn receivers(&self, edge: &Edge, sender: usize) -> Range<usize> {
         let subtasks = self.chains[edge.to].parallelism;
         match edge.route {
             Route::Forward => sender % subtasks..sender % subtasks + 1,
-            Route::Rebalance | Route::ByKey => 0..subtasks,
+            Route::Rebalance | Route::ByKey | Route::Broadcast => 0..subtasks,
         }
     }
 }

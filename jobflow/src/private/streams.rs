@@ -5,7 +5,7 @@
 //! operator returns that lets the user choose a record or key type.
 
 use crate::record::{Key, Record};
-use crate::stream::{Env, KeyedStream, Stream};
+use crate::stream::{AwaitsTimer, Env, KeyedStream, Stream, WindowedStream, WithTimers};
 
 /// Goes around an operator's receiver, which the macro has only guessed to be a stream.
 pub fn stream<S: Followed>(receiver: S) -> S::Same {
@@ -44,6 +44,9 @@ followed! {
     <> &&Env;
     <T> Stream<T>;
     <K, T> KeyedStream<K, T>;
+    <K, T> WindowedStream<K, T>;
+    <K, T, C> WithTimers<K, T, C>;
+    <K, S, U, C> AwaitsTimer<K, S, U, C>;
 }
 
 /// Called on an operator's result. A method that takes `self` is tried before one that takes

@@ -16,6 +16,10 @@ pub(crate) struct Batch {
     /// Event times, in milliseconds since the epoch.
     pub(crate) times: Vec<i64>,
     pub(crate) origins: Origins,
+    /// The lane of the source split that all its records came from, up to an `event_time`.
+    pub(crate) lane: u64,
+    /// Which of an operator's inputs it arrived by.
+    pub(crate) input: usize,
 }
 
 impl Batch {
@@ -26,6 +30,8 @@ impl Batch {
             groups: Vec::new(),
             times: Vec::new(),
             origins: Origins::default(),
+            lane: 0,
+            input: 0,
         }
     }
 
@@ -49,12 +55,6 @@ impl Batch {
         self.keys.as_deref().map_or(&[], |keys| keys.rows())
     }
 
-    pub(crate) fn take_keys<K: Record>(&mut self) -> Vec<K> {
-        self.keys
-            .take()
-            .map_or_else(Vec::new, <dyn Column>::into_rows)
-    }
-
     pub(crate) fn with_keys<K: Record>(self, keys: Vec<K>) -> Self {
         let keys: Option<Box<dyn Column>> = Some(Box::new(keys));
         Batch { keys, ..self }
@@ -62,6 +62,10 @@ impl Batch {
 
     pub(crate) fn with_groups(self, groups: Vec<KeyGroup>) -> Self {
         Batch { groups, ..self }
+    }
+
+    pub(crate) fn with_times(self, times: Vec<i64>) -> Self {
+        Batch { times, ..self }
     }
 
     pub(crate) fn origin(&self, row: usize) -> Option<Origin> {
@@ -94,6 +98,7 @@ impl Batch {
         Batch {
             times: self.times.clone(),
             origins: self.origins.clone(),
+            lane: self.lane,
             ..Batch::new(records)
         }
     }
@@ -104,6 +109,7 @@ impl Batch {
         Batch {
             times: column::repeat(&self.times, ends),
             origins: self.origins.with_marks(marks),
+            lane: self.lane,
             ..Batch::new(records)
         }
     }
@@ -117,6 +123,8 @@ impl Batch {
             groups: column::split_front(&mut self.groups, count),
             times: column::split_front(&mut self.times, count),
             origins: self.origins.with_marks(marks),
+            lane: self.lane,
+            input: self.input,
         }
     }
 
@@ -157,6 +165,8 @@ impl Batch {
                 groups: Vec::new(),
                 times,
                 origins: Origins::default(),
+                lane: 0,
+                input: 0,
             })
     }
 

@@ -10,7 +10,7 @@ mod supervisor;
 mod wiring;
 
 pub use error::StartError;
-pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report};
+pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, WatermarkReport};
 pub use runner::Runner;
 #[cfg(feature = "cli")]
 pub(crate) use runner::{DEFAULT_STATE, Run};

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::letters::{DeadLetter, LetterRun, StoreError};
 use crate::shell::{CodeSpan, Counts, Description};
 use crate::task::{Cause, Ending, FlowRun};
+use crate::time::BEFORE_TIME;
 
 /// A job's outcome and counts. It serializes as the JSON that `run --report` writes.
 #[derive(Clone, Debug, Serialize)]
@@ -57,10 +58,22 @@ pub struct FlowReport {
     pub seconds: f64,
     /// The share of its input that it has read, from 0 to 1, if its sources know their size.
     pub progress: Option<f64>,
+    /// How far event time has got, while sources that have watermarks are being read.
+    pub watermark: Option<WatermarkReport>,
     /// Its operators, in the order in which they were added.
     pub operators: Vec<OperatorReport>,
     #[serde(skip)]
     letters: LetterRun,
+}
+
+/// The least of a flow's watermarks, and why it is no further.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct WatermarkReport {
+    /// In milliseconds since the epoch, or `None` while a split has given no record yet.
+    pub time: Option<i64>,
+    /// The splits that stand at that time and are not idle, each as `SOURCE: SPLIT`. At most 20.
+    pub held_back_by: Vec<String>,
 }
 
 /// Why a flow failed.
@@ -141,6 +154,10 @@ impl FlowReport {
             failure: None,
             seconds: time.as_secs_f64(),
             progress: progress(flow),
+            watermark: flow.board.slowest().map(|(time, splits)| WatermarkReport {
+                time: Some(time).filter(|&time| time > BEFORE_TIME),
+                held_back_by: splits.into_iter().take(20).map(str::to_owned).collect(),
+            }),
             operators: (0..flow.plan.operators.len())
                 .map(|index| OperatorReport::new(flow, index))
                 .collect(),

@@ -39,7 +39,7 @@ pub(super) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
                 let (sender, receiver) = bounded(capacity);
                 outlets.push(Box::new(End(sender, flow.wakers[to].clone())));
                 let inlet = End(receiver, flow.wakers[from].clone());
-                tasks[edge.to][to].inlets.push(Box::new(inlet));
+                tasks[edge.to][to].inlets.push((index, Box::new(inlet)));
             }
             tasks[edge.from][from].outlets.push((index, outlets));
         }

@@ -32,6 +32,10 @@ pub enum Kind {
     Encode,
     /// The values of an aggregate could not be merged.
     Merge,
+    /// The record came after the watermark had closed its window or its interval.
+    Late,
+    /// The record's event time is out of range, or too far in the future.
+    Time,
     /// Not a record's fault: a disk, a server or the like failed. It is never a dead letter.
     Infrastructure,
 }

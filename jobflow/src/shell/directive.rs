@@ -17,7 +17,7 @@ pub enum Directive {
     /// Count the record and go on.
     Skip,
     /// Back off and call the closure again. When the attempts are used up, or where trying again
-    /// cannot help (a line that does not decode, a merge), it is a dead letter.
+    /// cannot help (a line that does not decode, a merge, a late record), it is a dead letter.
     Retry(Retry),
     /// End this flow as failed, short of this record. Other flows go on.
     Stop,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Directive, Entry, Failure, Fault, Meter, Policy, Stored};
+use super::{Directive, Entry, Failure, Fault, Kind, Meter, Policy, Stored, guard};
 use crate::record::{Batch, Origin, Record};
 use crate::time::Now;
 
@@ -19,6 +19,10 @@ pub(crate) struct Shell {
     pub(crate) letters: Vec<Entry>,
     /// How often the record that waits for a retry has failed.
     pub(super) failed_attempts: u32,
+    /// The same for a call that stands for no record.
+    failed_calls: u32,
+    /// If not, its input is its operator's own work in progress, which counts only where it fails.
+    pub(crate) counts_records: bool,
 }
 
 /// Why an operator cannot get past a record.
@@ -70,6 +74,8 @@ impl Shell {
             now,
             letters: Vec::new(),
             failed_attempts: 0,
+            failed_calls: 0,
+            counts_records: true,
         }
     }
 
@@ -82,14 +88,46 @@ impl Shell {
         attempt: u32,
         subject: &dyn Fn() -> Subject,
     ) -> Result<(), Hold> {
+        let is_counted = self.counts_records;
+        let settled = self.settle_attempt(failure, attempt, is_counted, subject);
+        if settled.is_err() {
+            self.failed_attempts = attempt;
+        }
+        settled
+    }
+
+    /// Makes a call that stands for no record of the input, as a timer's does. If it fails, it is
+    /// counted as one. After a hold, the same call must be the next.
+    #[inline]
+    pub(crate) fn attempt(
+        &mut self,
+        call: impl FnOnce() -> Result<(), Failure>,
+        subject: &dyn Fn() -> Subject,
+    ) -> Result<(), Hold> {
+        let attempt = 1 + std::mem::take(&mut self.failed_calls);
+        guard(call).or_else(|failure| {
+            self.settle_attempt(&failure, attempt, false, subject)
+                .inspect_err(|_| self.failed_calls = attempt)
+        })
+    }
+
+    #[cold]
+    fn settle_attempt(
+        &mut self,
+        failure: &Failure,
+        attempt: u32,
+        is_counted: bool,
+        subject: &dyn Fn() -> Subject,
+    ) -> Result<(), Hold> {
         let directive = self.decide(failure, attempt);
         if let Directive::Retry(retry) = directive
+            && !matches!(failure.kind(), Kind::Late | Kind::Time)
             && let Some(pause) = retry.pause_after(attempt)
         {
-            self.failed_attempts = attempt;
             self.meter.retries.add(1);
             return Err(Hold::RetryAt(self.now.instant + pause));
         }
+        self.meter.input.add(usize::from(!is_counted));
         self.conclude(directive, failure, attempt, subject)
     }
 

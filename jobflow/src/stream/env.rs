@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::{Stream, Tip};
 use crate::connector::Source;
 use crate::letters::DeadLetter;
-use crate::operator;
+use crate::operator::{self, stateful::SideOutput};
 use crate::plan::{Graph, Node, Work};
+use crate::record::Record;
 use crate::shell::{CodeSpan, Site};
 
 /// A flow under construction. A [`job_flow`](crate::job_flow) function gets one, and starts its
@@ -77,6 +78,16 @@ impl Env {
                 .refuse(CodeSpan::of(self.site), message);
         }
         Stream::at(tip)
+    }
+
+    /// Makes a name for a further output of [`process`](crate::KeyedStream::process). Its closure
+    /// writes there with [`emit_to`](crate::ProcessContext::emit_to), and [`Stream::side_output`]
+    /// gives the records.
+    #[track_caller]
+    pub fn side_output<V: Record>(&self) -> SideOutput<V> {
+        let sides = &mut self.graph.borrow_mut().unread_sides;
+        sides.push(Some(CodeSpan::of(self.site)));
+        SideOutput::new(sides.len() - 1)
     }
 
     #[track_caller]

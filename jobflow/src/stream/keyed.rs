@@ -1,10 +1,11 @@
 //! Operators that give one result for each key.
 
+use super::fold::Grouping;
 use super::{Stream, Tip};
 use crate::aggregate::{Aggregate, Count};
+use crate::operator::fold::reducing;
+use crate::operator::join::{Side, pairs, unfold};
 use crate::operator::key_by::KeyAccess;
-use crate::operator::{Factory, combine::combine, merge::merge, reduce::reduce};
-use crate::plan::{Node, Placement, Route, Work};
 use crate::record::{Key, Record};
 use crate::shell::Failure;
 
@@ -25,13 +26,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// ```
     #[track_caller]
     pub fn count(self) -> Stream<(K, u64)> {
-        let combine = combine(self.keys, |_| Ok(Count(1)));
-        in_two_halves(
-            self.tip,
-            "count",
-            combine,
-            merge::<K, Count, u64>(|count| count.0),
-        )
+        let one = |_: &T| Ok(Count(1));
+        Stream::at(Grouping::WHOLE_INPUT.aggregate(self, "count", one, |count| count.0))
     }
 
     /// Lifts each record into an [`Aggregate`] and gives each key's merged value, once the input has
@@ -61,13 +57,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         self,
         lift: impl Fn(&T) -> Result<A, Failure> + Send + Sync + 'static,
     ) -> Stream<(K, A)> {
-        let combine = combine(self.keys, lift);
-        in_two_halves(
-            self.tip,
-            "aggregate",
-            combine,
-            merge::<K, A, A>(|total| total),
-        )
+        Stream::at(Grouping::WHOLE_INPUT.aggregate(self, "aggregate", lift, |total| total))
     }
 
     /// Folds each key's records into one, and gives it once the input has ended. The closure gets
@@ -97,30 +87,46 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     where
         T: Clone,
     {
-        let tip = self.tip.routed(Route::ByKey);
-        let node = Node {
-            needs_end: true,
-            needs_order: true,
-            ..tip.next_node("reduce", Work::Step(reduce(self.keys, call)))
-        };
-        Stream::at(tip.then(node))
+        Stream::at(Grouping::WHOLE_INPUT.fold(self, "reduce", reducing(call)))
     }
-}
 
-/// Adds an operator that combines records where they are, and merges the partials after a shuffle.
-#[track_caller]
-fn in_two_halves<U>(tip: Tip, kind: &'static str, combine: Factory, merge: Factory) -> Stream<U> {
-    let combine = Node {
-        placement: Placement::Attached,
-        ..tip.next_node(kind, Work::Step(combine))
-    };
-    let operator = combine.operator;
-    let tip = tip.then(combine).routed(Route::ByKey);
-    let merge = Node {
-        inputs: vec![tip.input()],
-        takes_partials: true,
-        needs_end: true,
-        ..Node::new(operator, Work::Step(merge))
-    };
-    Stream::at(tip.then(merge))
+    /// Pairs each record with every record of `right` that has its key, once both inputs have ended.
+    ///
+    /// Both are kept in memory until then. If one is small, [`lookup`](Stream::lookup) keeps only
+    /// that one; for endless inputs there are [`interval_join`](Self::interval_join) and
+    /// [window joins](crate::WindowedStream::join).
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let prices = env.from_iter([('a', 10), ('c', 30)]).key_by(|price| price.0);
+    /// env.from_iter(['a', 'b']).key_by(|item| *item).join(prices)
+    /// # } => [('a', ('a', 10))]);
+    /// ```
+    #[track_caller]
+    pub fn join<R: Record + Clone>(self, right: KeyedStream<K, R>) -> Stream<(T, R)>
+    where
+        T: Clone,
+    {
+        let pair = unfold(|(_, group): (K, Vec<Side<T, R>>)| {
+            pairs(group).map_while(|(left, right)| Some((left, right?)))
+        });
+        Stream::at(Grouping::WHOLE_INPUT.join((self, right), "join", pair))
+    }
+
+    /// [`join`](Self::join), in which a record that has no partner is paired with `None`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let prices = env.from_iter([('a', 10), ('c', 30)]).key_by(|price| price.0);
+    /// env.from_iter(['a', 'b']).key_by(|item| *item).left_join(prices)
+    /// # } => [('a', Some(('a', 10))), ('b', None)]);
+    /// ```
+    #[track_caller]
+    pub fn left_join<R: Record + Clone>(self, right: KeyedStream<K, R>) -> Stream<(T, Option<R>)>
+    where
+        T: Clone,
+    {
+        let pair = unfold(|(_, group): (K, Vec<Side<T, R>>)| pairs(group));
+        Stream::at(Grouping::WHOLE_INPUT.join((self, right), "left_join", pair))
+    }
 }

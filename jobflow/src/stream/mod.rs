@@ -1,17 +1,25 @@
 //! What flow authors build with. Each method adds to the plan; nothing runs until the job does.
 
 mod env;
+mod fold;
 mod keyed;
 mod options;
 mod routing;
+mod stateful;
 mod stateless;
+mod table;
+mod time;
 mod tip;
+mod windowed;
 
 use std::marker::PhantomData;
 
 pub use env::Env;
 pub use keyed::KeyedStream;
+pub use stateful::{AwaitsTimer, WithTimers};
+pub use table::Table;
 pub(crate) use tip::Tip;
+pub use windowed::WindowedStream;
 
 /// Records of type `T`, on their way through a flow.
 ///

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{KeyedStream, Stream, Terminal};
+use super::{KeyedStream, Stream, Table, Terminal};
 use crate::shell::{ErrorHandler, Site};
 
 macro_rules! operator_options {
@@ -45,3 +45,4 @@ macro_rules! operator_options {
 operator_options!(Stream<T>);
 operator_options!(KeyedStream<K, T>);
 operator_options!(Terminal);
+operator_options!(Table<K, R>);

@@ -1,7 +1,5 @@
 //! Operators that decide where records go.
 
-use std::rc::Rc;
-
 use super::{KeyedStream, Stream, Tip};
 use crate::operator::key_by::{self, KeyAccess};
 use crate::operator::{self, Factory, fan_out::fan_out};
@@ -76,7 +74,8 @@ impl<T: Record> Stream<T> {
         KeyedStream { tip, keys }
     }
 
-    /// The records of both streams, in no particular order between the two.
+    /// The records of both streams, in no particular order between the two. The result has event
+    /// times only if both have.
     ///
     /// ```
     /// # jobflow::__doc_flow!(|env| {
@@ -88,11 +87,8 @@ impl<T: Record> Stream<T> {
         let mut node = self
             .tip
             .next_node("union", Work::Step(operator::identity()));
-        if Rc::ptr_eq(&self.tip.graph, &other.tip.graph) {
+        if self.tip.can_meet(&other.tip) {
             node.inputs.push(other.tip.input());
-        } else {
-            self.tip
-                .refuse("these two streams belong to different flows");
         }
         Stream::at(self.tip.then(node))
     }

@@ -6,7 +6,7 @@ use super::{Stream, Terminal};
 use crate::connector::Sink;
 use crate::operator::flat_map::Collector;
 use crate::operator::{batch, filter, flat_map, map, sink};
-use crate::plan::{Node, Work};
+use crate::plan::{Node, TimeUse, Work};
 use crate::record::Record;
 use crate::shell::Failure;
 
@@ -202,7 +202,7 @@ impl<T: Record> Stream<T> {
     }
 
     /// Gathers each subtask's records into lists of `size`. A list goes out shorter once its first
-    /// record has waited for `max_wait`, and at the end of the input.
+    /// record has waited for `max_wait`, and at the end of the input. Lists have no event time.
     ///
     /// ```
     /// # jobflow::__doc_flow!(|env| {
@@ -215,7 +215,12 @@ impl<T: Record> Stream<T> {
             self.tip
                 .refuse("a batch must have room for at least one record");
         }
-        Stream::at(self.tip.step("batch", batch::batch::<T>(size, max_wait)))
+        let work = Work::Step(batch::batch::<T>(size, max_wait));
+        let node = Node {
+            time: TimeUse::Drops,
+            ..self.tip.next_node("batch", work)
+        };
+        Stream::at(self.tip.then(node))
     }
 
     /// Ends the stream by calling a closure on each record.

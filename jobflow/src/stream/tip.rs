@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::operator::Factory;
+use crate::operator::{Factory, Options};
 use crate::plan::{Graph, Input, Node, OperatorSpec, Port, Route, Work};
 use crate::shell::{CodeSpan, Site};
 
@@ -59,6 +59,31 @@ impl Tip {
         self.then(node)
     }
 
+    /// A further node of the operator that was added last. It reads from here.
+    pub(super) fn next_part(&self, part: &'static str, factory: Factory) -> Node {
+        let operator = self.graph.borrow().nodes[self.port.node].operator;
+        Node {
+            inputs: vec![self.input()],
+            part: Some(part),
+            counts_records: false,
+            ..Node::new(operator, Work::Step(factory))
+        }
+    }
+
+    /// Whether the next operator can read `other` as well. If not, that is reported.
+    #[track_caller]
+    pub(super) fn can_meet(&self, other: &Tip) -> bool {
+        let is_same_flow = Rc::ptr_eq(&self.graph, &other.graph);
+        if !is_same_flow {
+            self.refuse("these two streams belong to different flows");
+        }
+        is_same_flow
+    }
+
+    pub(super) fn is_timed(&self) -> bool {
+        self.graph.borrow().nodes[self.port.node].is_timed
+    }
+
     pub(super) fn routed(self, route: Route) -> Self {
         Tip { route, ..self }
     }
@@ -67,6 +92,21 @@ impl Tip {
     pub(super) fn configure(&self, change: impl FnOnce(&mut OperatorSpec)) {
         let graph = &mut *self.graph.borrow_mut();
         change(&mut graph.operators[graph.nodes[self.port.node].operator]);
+    }
+
+    /// Sets an option that only operators of these kinds have.
+    #[track_caller]
+    pub(super) fn set_option(&self, name: &str, kinds: &[&str], set: impl FnOnce(&mut Options)) {
+        let mut kind = "";
+        self.configure(|operator| {
+            kind = operator.kind;
+            set(&mut operator.options);
+        });
+        // What reads a stream has been planned for the options that it had.
+        if !kinds.contains(&kind) || self.graph.borrow().is_read(self.port) {
+            let kinds = kinds.join("`, `");
+            self.refuse(format!("`{name}` must come straight after `{kinds}`"));
+        }
     }
 
     /// Reports a mistake in the next operator.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::chain::{Chain, Stage};
 use super::exchange::Exchange;
-use super::gate::Gate;
+use super::gate::{Channel, Gate};
 use super::mail::Mail;
 use super::pace::Pace;
 use super::{Ending, FlowRun, Head, Inlet, Outlet, Task};
@@ -18,7 +18,8 @@ use crate::time::Now;
 pub(crate) struct Wiring {
     pub(crate) chain: usize,
     pub(crate) subtask: usize,
-    pub(crate) inlets: Vec<Box<dyn Inlet>>,
+    /// Each with the edge that it belongs to.
+    pub(crate) inlets: Vec<(usize, Box<dyn Inlet>)>,
     /// For each edge that leaves the chain, a channel to each of its receivers.
     pub(crate) outlets: Vec<(usize, Vec<Box<dyn Outlet>>)>,
 }
@@ -50,8 +51,9 @@ impl Task {
             if let [input] = node.inputs[..] {
                 feed_next(&mut stages, input.from);
             }
-            let cx = context(flow, index, &subtask, now);
-            stages.push(Stage::new(index, operator, cx, !node.takes_partials));
+            let mut cx = context(flow, index, &subtask, now);
+            cx.shell.counts_records = node.counts_records;
+            stages.push(Stage::new(index, operator, cx, plan.setups[index].wants));
         }
         let mut letter_stage = None;
         for (edge, outlets) in wiring.outlets {
@@ -61,19 +63,31 @@ impl Task {
                 None => letter_stage = Some(stages.len()),
             }
             let node = edge.port.map_or(nodes[0], |port| port.node);
-            let exchange = Box::new(Exchange::new(edge.route, outlets, subtask.index));
+            let exchange = Exchange::new(edge.route, plan.nodes[node].copy, outlets, subtask.index);
+            let mut cx = context(flow, node, &subtask, now);
+            cx.shell.counts_records = false;
             stages.push(Stage::new(
                 node,
-                exchange,
-                context(flow, node, &subtask, now),
-                false,
+                Box::new(exchange),
+                cx,
+                plan.wants_on(edge),
             ));
         }
+        let channel = |(edge, inlet): (usize, Box<dyn Inlet>)| Channel {
+            inlet,
+            input: plan.edges[edge].input,
+            is_table: plan.edges[edge].route == Route::Broadcast,
+        };
+        let channels = wiring.inlets.into_iter().map(channel).collect();
         Ok(Task {
             flow: flow.clone(),
             head: match plan.nodes[nodes[0]].work {
                 Work::Source(_) => Head::Source(Pace::new()),
-                _ => Head::Gate(Gate::new(wiring.inlets)),
+                _ => Head::Gate(Gate::new(
+                    channels,
+                    &plan.setups[nodes[0]],
+                    flow.board.clone(),
+                )),
             },
             chain: Chain {
                 flow: flow.clone(),
@@ -87,15 +101,16 @@ impl Task {
 }
 
 fn instantiate(flow: &FlowRun, node: usize, subtask: &Subtask) -> Result<Box<dyn Operator>, Fatal> {
+    let setup = &flow.plan.setups[node];
     match &flow.plan.nodes[node].work {
         Work::Source(source) => {
             let splits = flow.splits[node]
                 .iter()
                 .skip(subtask.index)
                 .step_by(subtask.count);
-            Ok(source.clone().operator(splits.cloned().collect()))
+            Ok(source.clone().operator(splits.cloned().collect(), setup))
         }
-        Work::Step(factory) => factory(),
+        Work::Step(factory) => factory(setup),
         Work::Sink(sink) => Ok(sink.operator(subtask)?),
     }
 }
@@ -115,5 +130,5 @@ fn context(flow: &FlowRun, node: usize, subtask: &Subtask, now: Now) -> Context 
             && edge.port.is_some_and(|port| port.node == node)
             && plan.chains[edge.to].parallelism > 1
     });
-    Context::new(shell, subtask.clone(), routes_by_key)
+    Context::new(shell, subtask.clone(), flow.board.clone(), routes_by_key)
 }

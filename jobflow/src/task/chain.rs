@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use super::mail::Mail;
 use super::{Cause, Ending, FlowRun, Polled};
-use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step};
+use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step, Wants};
 use crate::record::Batch;
 use crate::shell::{Entry, Hold, guard};
 use crate::time::Now;
@@ -23,7 +23,7 @@ pub(super) struct Stage {
     node: usize,
     operator: Box<dyn Operator>,
     cx: Context,
-    counts_input: bool,
+    wants: Wants,
     /// For each port, the stage that it feeds.
     pub(super) targets: Vec<Option<usize>>,
     inbox: VecDeque<Event>,
@@ -35,17 +35,12 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub(super) fn new(
-        node: usize,
-        operator: Box<dyn Operator>,
-        cx: Context,
-        counts_input: bool,
-    ) -> Self {
+    pub(super) fn new(node: usize, operator: Box<dyn Operator>, cx: Context, wants: Wants) -> Self {
         Stage {
             node,
             operator,
             cx,
-            counts_input,
+            wants,
             targets: Vec::new(),
             inbox: VecDeque::new(),
             not_before: None,
@@ -55,10 +50,16 @@ impl Stage {
     }
 
     fn receive(&mut self, event: Event) {
-        if let (Event::Records(batch), true) = (&event, self.counts_input) {
-            self.cx.shell.meter.input.add(batch.len());
-        }
-        if !self.has_ended {
+        let is_wanted = match &event {
+            Event::Records(batch) if self.cx.shell.counts_records => {
+                self.cx.shell.meter.input.add(batch.len());
+                true
+            }
+            Event::Signal(Signal::Split(..)) => self.wants.splits,
+            Event::Signal(Signal::Watermark(_) | Signal::Idle) => self.wants.watermarks,
+            _ => true,
+        };
+        if is_wanted && !self.has_ended {
             self.inbox.push_back(event);
         }
     }
@@ -212,7 +213,7 @@ impl Chain {
                     }
                 }
                 Output::Signal(signal) => {
-                    stage.has_unflushed_output &= signal != Signal::Flush;
+                    stage.has_unflushed_output = signal != Signal::Flush;
                     stage.has_ended |= matches!(signal, Signal::End | Signal::Halt);
                     for target in stage.targets.iter().flatten() {
                         after[target - index - 1].receive(Event::Signal(signal));

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::task::Waker;
 
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
-use crate::operator::Fatal;
 use crate::operator::source::Split;
-use crate::plan::Plan;
+use crate::operator::{Board, Fatal};
+use crate::plan::{Plan, Work};
 use crate::shell::{Description, Meter};
+use crate::time::BEFORE_TIME;
 
 /// Why a flow ends before its input does.
 #[derive(Clone)]
@@ -54,6 +55,7 @@ pub(crate) struct FlowRun {
     pub(crate) labels: Arc<[OperatorLabel]>,
     /// For each node, its splits, if it is a source.
     pub(crate) splits: Vec<Vec<Split>>,
+    pub(crate) board: Arc<Board>,
     /// For each node and subtask.
     pub(crate) meters: Vec<Vec<Arc<Meter>>>,
     /// For each operator, its first dead letter.
@@ -71,7 +73,7 @@ impl FlowRun {
     pub(crate) fn new(
         job: &'static str,
         plan: Plan,
-        splits: Vec<Vec<Split>>,
+        mut splits: Vec<Vec<Split>>,
         letters: LetterRun,
         wakers: Vec<Waker>,
     ) -> Self {
@@ -88,6 +90,7 @@ impl FlowRun {
             job,
             letters,
             labels: labels.collect(),
+            board: Arc::new(board_for(&plan, &mut splits, &wakers)),
             splits,
             meters: (0..plan.nodes.len()).map(meters).collect(),
             examples: plan.operators.iter().map(|_| OnceLock::new()).collect(),
@@ -146,4 +149,22 @@ impl FlowRun {
         let of_node = commits.extract_if(.., |(sink, _)| *sink == node);
         of_node.map(|(_, commit)| commit).collect()
     }
+}
+
+/// Also gives the splits their ids.
+fn board_for(plan: &Plan, splits: &mut [Vec<Split>], wakers: &[Waker]) -> Board {
+    let mut board = Board::new(wakers.to_vec());
+    for ((node, setup), splits) in plan.nodes.iter().zip(&plan.setups).zip(splits) {
+        let is_main_source = matches!(node.work, Work::Source(_)) && !setup.feeds_only_tables;
+        board.add_node(plan.parallelism_of(setup.node), is_main_source);
+        let source = &plan.operators[node.operator].name;
+        for (number, split) in splits.iter_mut().enumerate() {
+            let name = setup.shares_marks.then(|| match &split.name {
+                Some(name) => format!("{source}: {name}"),
+                None => format!("{source}: split {number}"),
+            });
+            split.id = board.add_split(name, BEFORE_TIME);
+        }
+    }
+    board
 }

@@ -22,6 +22,10 @@ pub(super) struct Exchange {
     turn: usize,
     /// Records that wait to be dealt by key.
     gathered: Option<Batch>,
+    /// Only the latest matters, so it waits for the next deal or flush.
+    watermark: Option<i64>,
+    /// Copies a batch, for a broadcast.
+    copy: Option<fn(&Batch) -> Batch>,
     /// Whether the current event has been dealt, and only waits for room.
     is_dealt: bool,
 }
@@ -33,7 +37,12 @@ struct Lane {
 }
 
 impl Exchange {
-    pub(super) fn new(route: Route, outlets: Vec<Box<dyn Outlet>>, subtask: usize) -> Self {
+    pub(super) fn new(
+        route: Route,
+        copy: Option<fn(&Batch) -> Batch>,
+        outlets: Vec<Box<dyn Outlet>>,
+        subtask: usize,
+    ) -> Self {
         let lane = |outlet| Lane {
             outlet,
             overflow: VecDeque::new(),
@@ -43,12 +52,26 @@ impl Exchange {
             lanes: outlets.into_iter().map(lane).collect(),
             turn: subtask,
             gathered: None,
+            watermark: None,
+            copy: copy.filter(|_| route == Route::Broadcast),
             is_dealt: false,
         }
     }
 
     fn deal(&mut self, mut batch: Batch) {
+        // A record that is late must not get ahead of the watermark that makes it so.
+        if let Some(watermark) = self.watermark
+            && (batch.times.iter()).fold(false, |is_behind, &time| is_behind | (time <= watermark))
+        {
+            self.deal_gathered();
+        }
         let lanes = self.lanes.len();
+        if let Some(copy) = self.copy {
+            for lane in &mut self.lanes {
+                lane.overflow.push_back(Event::Records(copy(&batch)));
+            }
+            return;
+        }
         if lanes == 1 || self.route != Route::ByKey {
             // In runs, so that even a few slow records are spread.
             let share = batch.len().div_ceil(lanes);
@@ -59,7 +82,7 @@ impl Exchange {
                     .push_back(Event::Records(run));
                 self.turn = self.turn % lanes + 1;
             }
-            return;
+            return self.deal_gathered();
         }
         let gathered = match &mut self.gathered {
             Some(gathered) => {
@@ -74,14 +97,22 @@ impl Exchange {
     }
 
     fn deal_gathered(&mut self) {
-        let Some(gathered) = self.gathered.take() else {
-            return;
-        };
-        let parts = gathered.scatter(self.lanes.len());
-        for (lane, part) in self.lanes.iter_mut().zip(parts) {
-            if !part.is_empty() {
-                lane.overflow.push_back(Event::Records(part));
+        if let Some(gathered) = self.gathered.take() {
+            let parts = gathered.scatter(self.lanes.len());
+            for (lane, part) in self.lanes.iter_mut().zip(parts) {
+                if !part.is_empty() {
+                    lane.overflow.push_back(Event::Records(part));
+                }
             }
+        }
+        if let Some(watermark) = self.watermark.take() {
+            self.tell_all(Signal::Watermark(watermark));
+        }
+    }
+
+    fn tell_all(&mut self, signal: Signal) {
+        for lane in &mut self.lanes {
+            lane.overflow.push_back(Event::Signal(signal));
         }
     }
 
@@ -114,11 +145,12 @@ impl Operator for Exchange {
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         if !self.is_dealt {
-            self.deal_gathered();
-            if matches!(signal, Signal::End | Signal::Halt) {
-                for lane in &mut self.lanes {
-                    lane.overflow.push_back(Event::Signal(signal));
-                }
+            match signal {
+                Signal::Watermark(time) => self.watermark = Some(time),
+                _ => self.deal_gathered(),
+            }
+            if !matches!(signal, Signal::Watermark(_) | Signal::Flush) {
+                self.tell_all(signal);
             }
         }
         if self.send() {

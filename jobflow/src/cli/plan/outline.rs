@@ -58,16 +58,10 @@ fn step(plan: &Plan, index: usize) -> Step {
     let node = &plan.nodes[index];
     let operator = &plan.operators[node.operator];
     let is_named = operator.name.split('#').next() != Some(operator.kind);
-    let is_merged_later =
-        |other: &plan::Node| other.operator == node.operator && other.takes_partials;
     let detail = match &node.work {
         Work::Source(source) => Some(source.describe()),
         Work::Sink(sink) => Some(sink.describe()),
-        _ if node.takes_partials => Some("merges partial results".to_owned()),
-        _ if plan.nodes.iter().any(is_merged_later) => {
-            Some("combines before the shuffle".to_owned())
-        }
-        _ => None,
+        Work::Step(_) => node.part.map(str::to_owned),
     };
     let kind = is_named.then(|| operator.kind.to_owned());
     let starts_chain = plan.chains.iter().any(|chain| chain.nodes[0] == index);
@@ -89,6 +83,7 @@ fn link(edge: &plan::Edge) -> Link {
             Route::Forward => "forward",
             Route::Rebalance => "rebalance",
             Route::ByKey => "shuffle by key",
+            Route::Broadcast => "broadcast",
         },
     }
 }

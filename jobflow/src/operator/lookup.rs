@@ -1,0 +1,95 @@
+//! Tables: side inputs that every subtask of a `lookup` holds in full.
+
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::map::{one_for_one, paired};
+use super::{Context, Factory, Operator, Outcome, Step, factory, transform};
+use crate::record::{Batch, Key, Record};
+use crate::shell::Failure;
+
+/// What a table sends to its lookups, which share the row.
+pub(crate) type Update<K, R> = (K, Arc<R>);
+
+/// A [`Table`](crate::Table) as it stands, for [`lookup`](crate::Stream::lookup)'s closure.
+#[derive(Debug)]
+pub struct Rows<K, R>(IndexMap<K, Arc<R>, RandomState>);
+
+impl<K: Key, R> Rows<K, R> {
+    /// The latest row with this key.
+    #[inline]
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&R>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(key).map(|row| &**row)
+    }
+
+    /// The latest row of each key, in the order in which the keys first came.
+    pub fn iter(&self) -> impl Iterator<Item = &R> {
+        self.0.values().map(|row| &**row)
+    }
+
+    /// How many keys there are.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+pub(crate) fn table<K: Key, R: Record + Sync>(
+    key_of: impl Fn(&R) -> Result<K, Failure> + Send + Sync + 'static,
+) -> Factory {
+    transform(move |batch, cx| {
+        one_for_one(batch, cx, &key_of, |passed, keys| {
+            let rows = passed.into_records::<R>().into_iter().map(Arc::new);
+            Batch::new::<Update<K, R>>(keys.into_iter().zip(rows).collect())
+        })
+    })
+}
+
+/// Copies a table's batch for one more subtask.
+pub(crate) fn copy_updates<K: Key, R: Record + Sync>(batch: &Batch) -> Batch {
+    Batch::new(batch.records::<Update<K, R>>().to_vec())
+}
+
+/// Its second input is the table.
+pub(crate) fn lookup<T: Record, K: Key, R: Record + Sync, U: Record>(
+    call: impl Fn(&T, &Rows<K, R>) -> Result<U, Failure> + Send + Sync + 'static,
+) -> Factory {
+    let process: Arc<Process<K, R>> = Arc::new(move |rows, batch, cx| {
+        one_for_one(batch, cx, |record| call(record, rows), paired::<T, U>)
+    });
+    factory(move |_| Lookup {
+        rows: Rows(IndexMap::default()),
+        process: process.clone(),
+    })
+}
+
+type Process<K, R> = dyn Fn(&Rows<K, R>, &mut Batch, &mut Context) -> (Batch, Step) + Send + Sync;
+
+struct Lookup<K, R> {
+    rows: Rows<K, R>,
+    process: Arc<Process<K, R>>,
+}
+
+impl<K: Key, R: Record + Sync> Operator for Lookup<K, R> {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        if batch.input == 1 {
+            let updates = batch.take().into_records::<Update<K, R>>();
+            self.rows.0.extend(updates);
+            return Ok(Step::Done);
+        }
+        let (output, step) = (self.process)(&self.rows, batch, cx);
+        cx.emit(output);
+        Ok(step)
+    }
+}

@@ -1,0 +1,51 @@
+//! What the plan tells an operator about its place in the flow.
+
+use std::time::Duration;
+
+use super::stateful::SideSpec;
+
+/// What a flow has set on an operator after adding it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub(crate) out_of_order: Option<Duration>,
+    pub(crate) idle_after: Option<Duration>,
+    pub(crate) max_future: Option<Duration>,
+    pub(crate) state_ttl: Option<Duration>,
+}
+
+/// The signals that a node, or one after it, has a use for. The others are not sent to it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Wants {
+    pub(crate) splits: bool,
+    pub(crate) watermarks: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Setup {
+    pub(crate) node: usize,
+    pub(crate) options: Options,
+    /// Whether its input has event times.
+    pub(crate) is_timed: bool,
+    pub(crate) is_endless: bool,
+    pub(crate) wants: Wants,
+    /// Its side outputs, from port 1 on.
+    pub(crate) sides: Vec<SideSpec>,
+    /// Whether this `event_time` writes its splits' watermarks on the board, or this source's are
+    /// written there.
+    pub(crate) shares_marks: bool,
+    /// For a source, the least and the greatest `idle_after` that it feeds.
+    pub(crate) idle_after: Option<(Duration, Duration)>,
+    /// For a source, those that it keeps pace with in event time, itself included.
+    pub(crate) paced_with: Vec<usize>,
+    /// For a source, the lookups that must have their tables before it reads.
+    pub(crate) waits_for: Vec<usize>,
+    /// Such a source ends when the others have.
+    pub(crate) feeds_only_tables: bool,
+}
+
+impl Setup {
+    /// Whether this `event_time` gives watermarks before its input ends.
+    pub(crate) fn gives_watermarks(&self) -> bool {
+        self.is_endless || self.options.out_of_order.is_some()
+    }
+}

@@ -1,0 +1,45 @@
+//! Keeping a source's subtask from running far ahead of others in event time.
+//!
+//! What it reads ahead waits in windows and joins until the others get there, so memory would grow
+//! with the input. "Far" is measured in records, which needs no setting.
+
+use crate::time::BEFORE_TIME;
+
+/// A subtask may lead by one to two laps of this many records: enough to ride out another thread's
+/// pause, and a few megabytes of state.
+pub(super) const LAP: usize = 1 << 16;
+
+pub(super) struct Pacer {
+    read: usize,
+    /// Its watermark when this lap began.
+    lap_start: i64,
+    /// Where the others must have got before it reads on.
+    awaited: Option<i64>,
+}
+
+impl Pacer {
+    pub(super) fn new() -> Self {
+        Pacer {
+            read: 0,
+            lap_start: BEFORE_TIME,
+            awaited: None,
+        }
+    }
+
+    /// It has read this many more records, and its watermark is at `mark`.
+    pub(super) fn advance(&mut self, records: usize, mark: i64) {
+        self.read += records;
+        if self.read >= LAP {
+            self.read = 0;
+            self.awaited = Some(std::mem::replace(&mut self.lap_start, mark));
+        }
+    }
+
+    /// `least` gives the least front of all. The one that stands there never waits, so some subtask
+    /// can always read.
+    pub(super) fn must_wait(&mut self, front: i64, least: impl FnOnce() -> i64) -> bool {
+        self.awaited
+            .take_if(|awaited| least() >= front.min(*awaited));
+        self.awaited.is_some()
+    }
+}

@@ -1,0 +1,248 @@
+//! One subtask's splits, and which of them is read next.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Split;
+use super::pacer::{LAP, Pacer};
+use crate::connector::{ConnectorError, Emitter, Reader, Source, Status};
+use crate::operator::{Context, Operator, Outcome, Setup, Signal, SplitId, SplitNews, Step};
+use crate::record::{Batch, codec};
+use crate::time::{BEFORE_TIME, END_OF_TIME, span};
+
+/// Splits that end are read this many at a time if watermarks depend on them, and else one by one,
+/// so that ten thousand files need few handles.
+const MAX_OPEN: usize = 32;
+
+/// How soon a subtask that is ahead of others looks at them again.
+const PACING_PAUSE: Duration = Duration::from_millis(1);
+
+pub(super) struct Reading<S: Source> {
+    source: Arc<S>,
+    setup: Setup,
+    unopened: VecDeque<Split>,
+    /// The next to be polled is in front.
+    open: VecDeque<Open<S::Reader>>,
+    pacer: Pacer,
+    /// What it last told the board.
+    front: i64,
+    has_started: bool,
+    has_caught_up: bool,
+}
+
+struct Open<R> {
+    id: SplitId,
+    reader: R,
+    mark: i64,
+    /// Records read since `mark` moved. After a lap of them, waiting for this split is of no use.
+    unmoved: usize,
+    drought: Option<Drought>,
+    has_caught_up: bool,
+}
+
+/// A time in which a split has had nothing to give. It is known only from polls, so time spent under
+/// backpressure counts only if the split is empty afterwards too.
+struct Drought {
+    since: Instant,
+    reported: Duration,
+}
+
+impl<S: Source> Reading<S> {
+    pub(super) fn new(source: Arc<S>, splits: Vec<Split>, setup: Setup) -> Self {
+        Reading {
+            source,
+            setup,
+            unopened: splits.into(),
+            open: VecDeque::new(),
+            pacer: Pacer::new(),
+            front: BEFORE_TIME,
+            has_started: false,
+            has_caught_up: false,
+        }
+    }
+
+    fn pull(&mut self, room: usize, cx: &mut Context) -> Outcome {
+        cx.wake_at = None;
+        if !self.has_started {
+            let tables = &self.setup.waits_for;
+            if !tables.iter().all(|&lookup| cx.board.has_table(lookup)) {
+                return Ok(Step::Idle);
+            }
+            self.start(cx);
+        }
+        self.open_due(cx)?;
+        let is_needless =
+            self.setup.feeds_only_tables && self.has_caught_up && cx.board.main_input_has_ended();
+        if self.open.is_empty() || is_needless {
+            return self.end(cx);
+        }
+        if self.setup.shares_marks {
+            self.put_slowest_first(cx);
+            let least = || cx.board.least_front(&self.setup.paced_with);
+            if self.pacer.must_wait(self.front, least) {
+                cx.wake_by(cx.shell.now.instant + PACING_PAUSE);
+                return Ok(Step::Idle);
+            }
+        }
+        let step = self.poll_in_turn(room, cx)?;
+        if matches!(step, Step::Idle) {
+            self.set_front(END_OF_TIME, cx);
+        }
+        if !self.has_caught_up
+            && !self.source.is_bounded()
+            && self.open.iter().all(|open| open.has_caught_up)
+        {
+            self.has_caught_up = true;
+            cx.send(Signal::CaughtUp);
+        }
+        Ok(step)
+    }
+
+    fn start(&mut self, cx: &mut Context) {
+        self.has_started = true;
+        for split in &self.unopened {
+            self.tell(split.id, SplitNews::Exists, cx);
+        }
+        self.tell(0, SplitNews::Ended, cx);
+    }
+
+    fn end(&mut self, cx: &mut Context) -> Outcome {
+        self.set_front(END_OF_TIME, cx);
+        if !self.setup.feeds_only_tables {
+            cx.board.main_reader_ended();
+        }
+        cx.forward(Signal::End)
+    }
+
+    fn tell(&self, split: SplitId, news: SplitNews, cx: &mut Context) {
+        if self.setup.wants.splits {
+            cx.send(Signal::Split(split.into(), news));
+        }
+    }
+
+    fn open_due(&mut self, cx: &Context) -> Result<(), ConnectorError> {
+        let most = match (self.source.is_bounded(), self.setup.shares_marks) {
+            (false, _) => usize::MAX,
+            (true, true) => MAX_OPEN,
+            (true, false) => 1,
+        };
+        while self.open.len() < most
+            && let Some(split) = self.unopened.pop_front()
+        {
+            let position = codec::decode(&split.position)?;
+            self.open.push_back(Open {
+                id: split.id,
+                reader: self.source.open(position, &cx.subtask)?,
+                mark: BEFORE_TIME,
+                unmoved: 0,
+                drought: None,
+                has_caught_up: false,
+            });
+        }
+        Ok(())
+    }
+
+    /// Orders the splits by their watermarks, unless one is stuck and would starve the others.
+    fn put_slowest_first(&mut self, cx: &Context) {
+        for open in &mut self.open {
+            let mark = cx.board.mark(open.id);
+            if mark > open.mark {
+                (open.mark, open.unmoved) = (mark, 0);
+            }
+        }
+        if self.open.iter().all(|open| open.unmoved < LAP) {
+            self.open.make_contiguous().sort_by_key(|open| open.mark);
+        }
+        let is_moving = |open: &&Open<_>| open.unmoved < LAP && open.drought.is_none();
+        let marks = self.open.iter().filter(is_moving).map(|open| open.mark);
+        self.set_front(marks.min().unwrap_or(END_OF_TIME), cx);
+    }
+
+    fn set_front(&mut self, front: i64, cx: &Context) {
+        self.front = front;
+        cx.board.set_front(self.setup.node, cx.subtask.index, front);
+    }
+
+    /// Polls the splits until one gives something.
+    fn poll_in_turn(&mut self, room: usize, cx: &mut Context) -> Outcome {
+        for _ in 0..self.open.len() {
+            let Some(mut open) = self.open.pop_front() else {
+                break;
+            };
+            let mut out = Emitter::new(&mut cx.shell, room);
+            let status = open.reader.poll(&mut out);
+            let (read, promised) = (room - out.room(), out.promised);
+            let (mut batch, hold) = out.finish();
+            if self.setup.wants.splits {
+                batch.lane = open.id.into();
+            }
+            cx.emit(batch);
+            if let Some(hold) = hold {
+                return Ok(Step::Hold(hold));
+            }
+            let status = status?;
+            if let Some(time) = promised {
+                self.tell(open.id, SplitNews::Reached(time), cx);
+            }
+            self.pacer.advance(read, open.mark);
+            open.unmoved += read;
+            if read > 0 {
+                open.drought = None;
+            }
+            match status {
+                Status::Ended => {
+                    self.tell(open.id, SplitNews::Ended, cx);
+                    return Ok(Step::Done);
+                }
+                Status::Ready => {}
+                Status::Pending => self.note_drought(&mut open, cx),
+                Status::PendingUntil(time) => {
+                    cx.wake_by(time);
+                    self.note_drought(&mut open, cx);
+                }
+            }
+            self.open.push_back(open);
+            if read > 0 || status == Status::Ready {
+                return Ok(Step::Done);
+            }
+        }
+        Ok(Step::Idle)
+    }
+
+    /// Reports it in parts, which `event_time` adds up: the records between two droughts may all be
+    /// filtered out before they get there.
+    fn note_drought(&self, open: &mut Open<S::Reader>, cx: &mut Context) {
+        open.has_caught_up = open.has_caught_up || open.reader.has_caught_up();
+        let now = cx.shell.now.instant;
+        let drought = open.drought.get_or_insert(Drought {
+            since: now,
+            reported: Duration::ZERO,
+        });
+        let Some((least, greatest)) = self.setup.idle_after else {
+            return;
+        };
+        let part = Duration::from_millis(span(least / 8).max(1) as u64);
+        let unreported = span((now - drought.since) - drought.reported);
+        if unreported >= span(part) {
+            drought.reported += Duration::from_millis(unreported as u64);
+            self.tell(open.id, SplitNews::Drained(unreported), cx);
+        }
+        if drought.reported < greatest {
+            cx.wake_by(drought.since + drought.reported + part);
+        }
+    }
+}
+
+impl<S: Source> Operator for Reading<S> {
+    fn process(&mut self, _: &mut Batch, _: &mut Context) -> Outcome {
+        unreachable!("a source has no input")
+    }
+
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
+        match signal {
+            Signal::Pull(room) => self.pull(room, cx),
+            _ => cx.forward(signal),
+        }
+    }
+}

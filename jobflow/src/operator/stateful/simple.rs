@@ -1,0 +1,86 @@
+//! Stateful operators that have no timers and at most one output for each record.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Behaviour, Times, stateful, time_of};
+use crate::operator::key_by::KeyAccess;
+use crate::operator::{Context, Factory, Step};
+use crate::record::{Batch, Key, Record};
+use crate::shell::Failure;
+use crate::state::{Changes, State, States};
+
+pub(crate) fn map_with_state<K: Key, S: State + Default, T: Record, U: Record>(
+    keys: KeyAccess<K, T>,
+    call: impl Fn(&mut S, &T) -> Result<U, Failure> + Send + Sync + 'static,
+) -> Factory {
+    let call = move |state: &mut S, record: &T, _: &mut Changes| call(state, record);
+    each_record(keys, call, |passed, values, cx| {
+        cx.count_ok(passed.len());
+        passed.with_records(values)
+    })
+}
+
+pub(crate) fn dedup<K: Key, T: Record>(keys: KeyAccess<K, T>) -> Factory {
+    let is_first = |is_seen: &mut bool, _: &T, changes: &mut Changes| {
+        // Or a key that keeps coming would be kept out for ever.
+        changes.keeps_expiry = true;
+        Ok(!std::mem::replace(is_seen, true))
+    };
+    each_record(keys, is_first, |mut passed, keep, cx| {
+        passed.retain(&keep);
+        cx.count_ok(passed.len());
+        cx.count_filtered(keep.len() - passed.len());
+        passed.map_records(|records: Vec<T>| records)
+    })
+}
+
+/// Makes the output of the records that passed and their values, and counts them.
+type Assemble<V> = fn(Batch, Vec<V>, &Context) -> Batch;
+
+fn each_record<K: Key, S: State + Default, T: Record, V: 'static>(
+    keys: KeyAccess<K, T>,
+    call: impl Fn(&mut S, &T, &mut Changes) -> Result<V, Failure> + Send + Sync + 'static,
+    assemble: Assemble<V>,
+) -> Factory {
+    let call = Arc::new(call);
+    stateful(move |_| EachRecord {
+        keys: keys.clone(),
+        call: call.clone(),
+        assemble,
+        state: PhantomData,
+    })
+}
+
+struct EachRecord<K, S, T, V, F> {
+    keys: KeyAccess<K, T>,
+    call: Arc<F>,
+    assemble: Assemble<V>,
+    state: PhantomData<S>,
+}
+
+impl<K: Key, S: State + Default, T: Record, V: 'static, F> Behaviour<K, S>
+    for EachRecord<K, S, T, V, F>
+where
+    F: Fn(&mut S, &T, &mut Changes) -> Result<V, Failure> + 'static,
+{
+    fn on_records(
+        &mut self,
+        states: &mut States<K, S>,
+        _: Times,
+        batch: &mut Batch,
+        cx: &mut Context,
+    ) -> Step {
+        let (key_of, call) = (self.keys.of(batch), &*self.call);
+        let (times, wall) = (&batch.times[..], cx.shell.now.wall);
+        let mut values = Vec::with_capacity(batch.len());
+        let pass = cx.shell.pass(batch, |row, record| {
+            let call = |state: &mut S, changes: &mut Changes| call(state, record, changes);
+            values.push(states.update(key_of(row, record)?, time_of(times, row, wall), call)?);
+            Ok(true)
+        });
+        let output = (self.assemble)(pass.take_passed(batch), values, cx);
+        cx.emit(output);
+        Step::after(pass, batch)
+    }
+}

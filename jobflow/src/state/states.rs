@@ -1,0 +1,250 @@
+//! The state and the timers of all keys of one operator's subtask.
+
+use serde::de::IgnoredAny;
+
+use super::slot::{Bare, CLEARED, Deadlines, NEVER, Slot};
+use super::{KeyedMap, Place, State};
+use crate::record::Key;
+use crate::shell::Failure;
+use crate::time::{Clock, Schedule, Timer};
+
+/// How long state outlives the last record that changed it.
+#[derive(Clone, Copy)]
+pub(crate) struct Lifetime {
+    pub(crate) length: i64,
+    pub(crate) clock: Clock,
+}
+
+/// What a call asks for besides changing the state. It counts only if the call succeeds.
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// In order, each with whether it is set or cancelled.
+    pub(crate) timers: Vec<(Timer, bool)>,
+    pub(crate) clears_state: bool,
+    /// The call does not give the state a new lifetime.
+    pub(crate) keeps_expiry: bool,
+}
+
+/// What came of looking for a timer.
+pub(crate) enum Due<K> {
+    Nothing,
+    /// A key came up that has no timer due. Look again.
+    Tidied,
+    /// The timer has been used up.
+    Timer(K, Timer),
+}
+
+pub(crate) struct States<K, S> {
+    store: Store<K, S>,
+    changes: Changes,
+}
+
+enum Store<K, S> {
+    Bare(KeyedMap<K, Bare<S>>),
+    Timed(KeyedMap<K, Slot<S>>, Agenda<K>),
+}
+
+struct Agenda<K> {
+    /// For each [`Clock`].
+    schedules: [Schedule<K>; 2],
+    lifetime: Option<Lifetime>,
+}
+
+impl<K: Key, S: State + Default> States<K, S> {
+    pub(crate) fn new(lifetime: Option<Lifetime>, has_timers: bool) -> Self {
+        let schedules = [Schedule::new(), Schedule::new()];
+        let store = if has_timers || lifetime.is_some() {
+            let agenda = Agenda {
+                schedules,
+                lifetime,
+            };
+            Store::Timed(KeyedMap::new(), agenda)
+        } else {
+            Store::Bare(KeyedMap::new())
+        };
+        let changes = Changes::default();
+        States { store, changes }
+    }
+
+    /// Calls `call` on a clone of the key's state, and keeps what it did only if it succeeds.
+    /// `now` gives the time on the clock of the state's lifetime.
+    #[inline(always)]
+    pub(crate) fn update<R>(
+        &mut self,
+        key: &K,
+        now: impl FnOnce(Clock) -> i64,
+        call: impl FnOnce(&mut S, &mut Changes) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        let changes = &mut self.changes;
+        changes.clears_state = false;
+        match &mut self.store {
+            Store::Bare(slots) => {
+                let mut place = slots.place(key);
+                let mut state = match &mut place {
+                    Place::Taken(taken) => taken.value().0.clone(),
+                    Place::Free(_) => S::default(),
+                };
+                let value = call(&mut state, changes)?;
+                match (place, changes.clears_state) {
+                    (Place::Taken(mut taken), false) => taken.value().0 = state,
+                    (Place::Taken(taken), true) => taken.remove(),
+                    (Place::Free(free), false) => free.insert(key.clone(), Bare(state, IgnoredAny)),
+                    (Place::Free(_), true) => {}
+                }
+                Ok(value)
+            }
+            Store::Timed(slots, agenda) => {
+                changes.timers.clear();
+                changes.keeps_expiry = false;
+                let now = agenda.lifetime.map_or(0, |lifetime| now(lifetime.clock));
+                let mut place = slots.place(key);
+                let kept = match &mut place {
+                    Place::Taken(taken) => Some(&*taken.value()).filter(|slot| now < slot.1.expiry),
+                    Place::Free(_) => None,
+                };
+                let expiry = kept.map(|slot| slot.1.expiry);
+                let mut state = kept.map_or_else(S::default, |slot| slot.0.clone());
+                let value = call(&mut state, changes)?;
+                let expiry = agenda.expiry_after(changes, expiry, now);
+                let state = if expiry == CLEARED {
+                    S::default()
+                } else {
+                    state
+                };
+                agenda.store(place, key, state, expiry, changes);
+                Ok(value)
+            }
+        }
+    }
+
+    /// When a key next needs attention on this clock.
+    #[inline]
+    pub(crate) fn next_due(&self, clock: Clock) -> Option<i64> {
+        match &self.store {
+            Store::Bare(_) => None,
+            Store::Timed(_, agenda) => agenda.schedules[clock as usize].next(),
+        }
+    }
+
+    /// Attends to the key that is due first, up to `limit`: drops its state if that has expired, and
+    /// takes its timer if it has one.
+    pub(crate) fn take_due(&mut self, clock: Clock, limit: i64) -> Due<K> {
+        let Store::Timed(slots, agenda) = &mut self.store else {
+            return Due::Nothing;
+        };
+        let Some((time, key)) = agenda.schedules[clock as usize].pop(limit) else {
+            return Due::Nothing;
+        };
+        let Place::Taken(mut taken) = slots.place(&key) else {
+            return Due::Tidied;
+        };
+        let Slot(state, deadlines) = taken.value();
+        if !deadlines.bookings[clock as usize].redeem(time) {
+            return Due::Tidied;
+        }
+        if agenda.expiry_on(clock, deadlines) == Some(time) {
+            (*state, deadlines.expiry) = (S::default(), CLEARED);
+        }
+        let has_timer = deadlines.first_timer(clock) == Some(time);
+        if has_timer {
+            deadlines.timers_mut(clock).pop_first();
+        }
+        if deadlines.is_spent() {
+            taken.remove();
+        } else {
+            agenda.book(&key, deadlines);
+        }
+        if has_timer {
+            Due::Timer(key, Timer { time, clock })
+        } else {
+            Due::Tidied
+        }
+    }
+
+    /// Sets a timer that `take_due` gave again, so that it is the next to be given.
+    pub(crate) fn put_back(&mut self, key: &K, timer: Timer) {
+        let Store::Timed(slots, agenda) = &mut self.store else {
+            return;
+        };
+        let mut set = |deadlines: &mut Deadlines| {
+            deadlines.timers_mut(timer.clock).insert(timer.time, ());
+            agenda.book(key, deadlines);
+        };
+        match slots.place(key) {
+            Place::Taken(mut taken) => set(&mut taken.value().1),
+            Place::Free(free) => {
+                let mut deadlines = Deadlines::default();
+                deadlines.expiry = CLEARED;
+                set(&mut deadlines);
+                free.insert(key.clone(), Slot(S::default(), deadlines));
+            }
+        }
+    }
+}
+
+impl<K: Key> Agenda<K> {
+    /// `before` is the expiry of the state that the call was given, unless that was new.
+    fn expiry_after(&self, changes: &Changes, before: Option<i64>, now: i64) -> i64 {
+        match (self.lifetime, before.filter(|&expiry| expiry != NEVER)) {
+            _ if changes.clears_state => CLEARED,
+            (None, _) => NEVER,
+            (Some(_), Some(before)) if changes.keeps_expiry => before,
+            (Some(lifetime), before) => (now + lifetime.length).max(before.unwrap_or(CLEARED)),
+        }
+    }
+
+    fn store<S>(
+        &mut self,
+        place: Place<'_, K, Slot<S>>,
+        key: &K,
+        state: S,
+        expiry: i64,
+        changes: &Changes,
+    ) {
+        let mut apply = |deadlines: &mut Deadlines| {
+            deadlines.expiry = expiry;
+            for &(timer, is_set) in &changes.timers {
+                let timers = deadlines.timers_mut(timer.clock);
+                if is_set {
+                    timers.insert(timer.time, ());
+                } else {
+                    timers.remove(timer.time);
+                }
+            }
+            self.book(key, deadlines);
+            !deadlines.is_spent()
+        };
+        match place {
+            Place::Taken(mut taken) => {
+                taken.value().0 = state;
+                if !apply(&mut taken.value().1) {
+                    taken.remove();
+                }
+            }
+            Place::Free(free) => {
+                let mut deadlines = Deadlines::default();
+                if apply(&mut deadlines) {
+                    free.insert(key.clone(), Slot(state, deadlines));
+                }
+            }
+        }
+    }
+
+    fn expiry_on(&self, clock: Clock, deadlines: &Deadlines) -> Option<i64> {
+        let is_on_clock = self.lifetime.is_some_and(|life| life.clock == clock);
+        Some(deadlines.expiry).filter(|expiry| is_on_clock && ![NEVER, CLEARED].contains(expiry))
+    }
+
+    fn book(&mut self, key: &K, deadlines: &mut Deadlines) {
+        for clock in [Clock::Event, Clock::Wall] {
+            let (timer, expiry) = (
+                deadlines.first_timer(clock),
+                self.expiry_on(clock, deadlines),
+            );
+            if let Some(time) = timer.into_iter().chain(expiry).min() {
+                let booking = &mut deadlines.bookings[clock as usize];
+                self.schedules[clock as usize].book(booking, time, || key.clone());
+            }
+        }
+    }
+}
