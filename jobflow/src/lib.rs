@@ -5,7 +5,7 @@
 //! then kept, with its error, as a dead letter, and the flow goes on.
 //!
 //! Flow authors need the [`prelude`]; start at [`Env`] and [`Stream`]. Authors of sources and sinks
-//! need [`connector`].
+//! need [`connector`]. Unit tests of flows need [`testing`].
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -28,6 +28,7 @@ mod state;
 mod stdio;
 mod stream;
 mod task;
+pub mod testing;
 mod time;
 
 pub use jobflow_macros::{Aggregate, DomainError, Job, State, job_flow, operators};

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::{Context, Operator, Outcome, Signal, Step};
 use crate::connector::{ConnectorError, Intake, Sink, SinkStart, Subtask, Writer};
-use crate::record::{Batch, Record, codec};
+use crate::record::{Batch, Record, RecordType, codec};
 
 /// A sink with its types erased.
 pub(crate) trait AnySink: Send + Sync {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for `plan`"))]
     fn describe(&self) -> String;
+    fn record_type(&self) -> RecordType;
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError>;
     fn operator(&self, subtask: &Subtask) -> Result<Box<dyn Operator>, ConnectorError>;
     fn commit(&self, prepared: &[Vec<u8>]) -> Result<(), ConnectorError>;
@@ -27,6 +28,10 @@ struct Typed<S, T>(S, PhantomData<fn(T)>);
 impl<T: Record, S: Sink<T>> AnySink for Typed<S, T> {
     fn describe(&self) -> String {
         self.0.describe()
+    }
+
+    fn record_type(&self) -> RecordType {
+        RecordType::of::<T>()
     }
 
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError> {

@@ -7,6 +7,8 @@ mod key;
 mod key_hash;
 mod origin;
 
+use std::any::{TypeId, type_name};
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,3 +33,19 @@ pub trait Record: Serialize + DeserializeOwned + Send + 'static {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + Send + 'static> Record for T {}
+
+/// What an erased source or sink carries.
+#[derive(Clone, Copy)]
+pub(crate) struct RecordType {
+    pub(crate) id: TypeId,
+    pub(crate) name: &'static str,
+}
+
+impl RecordType {
+    pub(crate) fn of<T: Record>() -> Self {
+        RecordType {
+            id: TypeId::of::<T>(),
+            name: type_name::<T>(),
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Checking every flow's inputs and outputs, and only then starting any.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::embedded::Worker;
 use super::runner::Run;
@@ -15,6 +16,20 @@ use crate::shell::{Failure, Kind, guard};
 use crate::task::FlowRun;
 
 pub(super) fn launch(run: &Run, plans: Vec<Plan>) -> Result<Running, StartError> {
+    let flows = prepare(run, plans, |count| {
+        let workers: Vec<Worker> = (0..count).map(Worker::new).collect();
+        let wakers = workers.iter().map(Worker::waker).collect();
+        (workers, wakers)
+    })?;
+    Running::start(run.info.name, flows)
+}
+
+/// Readies flows for any host. `workers` makes that many of its workers, and their wakers.
+pub(crate) fn prepare<W>(
+    run: &Run,
+    plans: Vec<Plan>,
+    workers: impl Fn(usize) -> (W, Vec<Waker>),
+) -> Result<Vec<(Arc<FlowRun>, W, Connectors)>, StartError> {
     let connectors: Vec<Connectors> = plans.iter().map(Connectors::of).collect();
     // Inputs first, so that a mistyped path leaves no output folder behind.
     let splits = plans
@@ -31,12 +46,11 @@ pub(super) fn launch(run: &Run, plans: Vec<Plan>) -> Result<Running, StartError>
     let mut flows = Vec::new();
     for ((plan, splits), connectors) in plans.into_iter().zip(splits).zip(connectors) {
         let letters = start_run(&store, &plan.flow)?;
-        let workers: Vec<Worker> = (0..plan.workers()).map(Worker::new).collect();
-        let wakers = workers.iter().map(Worker::waker).collect();
+        let (workers, wakers) = workers(plan.workers());
         let flow = FlowRun::new(run.info.name, plan, splits, letters, wakers);
         flows.push((Arc::new(flow), workers, connectors));
     }
-    Running::start(run.info.name, flows)
+    Ok(flows)
 }
 
 fn find_splits(plan: &Plan) -> Result<Vec<Vec<Split>>, StartError> {

@@ -10,8 +10,12 @@ mod supervisor;
 mod wiring;
 
 pub use error::StartError;
+pub(crate) use launch::prepare;
 pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, WatermarkReport};
-pub use runner::Runner;
 #[cfg(feature = "cli")]
-pub(crate) use runner::{DEFAULT_STATE, Run};
+pub(crate) use runner::DEFAULT_STATE;
+pub(crate) use runner::Run;
+pub use runner::Runner;
 pub use running::Running;
+pub(crate) use supervisor::{Connectors, conclude};
+pub(crate) use wiring::wire;

@@ -147,7 +147,7 @@ impl Report {
 }
 
 impl FlowReport {
-    pub(super) fn running(flow: &FlowRun, time: Duration) -> Self {
+    pub(crate) fn running(flow: &FlowRun, time: Duration) -> Self {
         FlowReport {
             name: flow.plan.flow.clone(),
             outcome: Outcome::Running,
@@ -165,7 +165,7 @@ impl FlowReport {
         }
     }
 
-    pub(super) fn ended(flow: &FlowRun, time: Duration, ending: Option<&Ending>) -> Self {
+    pub(crate) fn ended(flow: &FlowRun, time: Duration, ending: Option<&Ending>) -> Self {
         let mut report = FlowReport::running(flow, time);
         report.outcome = match ending {
             None if report.operators.iter().any(|operator| operator.over_budget) => {

@@ -15,7 +15,7 @@ use crate::task::{Ending, FlowRun};
 const STACK_BYTES: usize = 8 << 20;
 
 /// Closes a flow's sources and sinks when it is dropped.
-pub(super) struct Connectors(Vec<Work>);
+pub(crate) struct Connectors(Vec<Work>);
 
 impl Connectors {
     pub(super) fn of(plan: &Plan) -> Self {
@@ -54,6 +54,11 @@ pub(super) fn supervise(flow: &Arc<FlowRun>, workers: Vec<Worker>) {
             }
         }
     });
+    conclude(flow);
+}
+
+/// Called once the flow's tasks are gone.
+pub(crate) fn conclude(flow: &FlowRun) {
     if flow.ending().is_none()
         && let Err(ending) = commit(flow)
     {

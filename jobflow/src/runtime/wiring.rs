@@ -15,7 +15,7 @@ const EVENTS_PER_RECEIVER: usize = 64;
 const LEAST_CAPACITY: usize = 4;
 
 /// For each worker, its tasks' channels, in the order of the chains.
-pub(super) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
+pub(crate) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
     let plan = &flow.plan;
     let unwired = |chain, subtask| Wiring {
         chain,

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use super::{Operator, Setup, SplitId};
 use crate::connector::{ConnectorError, Source};
-use crate::record::codec;
+use crate::record::{RecordType, codec};
 use reading::Reading;
 
 /// A source with its types erased.
 pub(crate) trait AnySource: Send + Sync {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for `plan`"))]
     fn describe(&self) -> String;
+    fn record_type(&self) -> RecordType;
     fn is_bounded(&self) -> bool;
     fn has_order(&self) -> bool;
     fn max_parallelism(&self) -> usize;
@@ -35,6 +36,10 @@ pub(crate) struct Split {
 impl<S: Source> AnySource for S {
     fn describe(&self) -> String {
         Source::describe(self)
+    }
+
+    fn record_type(&self) -> RecordType {
+        RecordType::of::<S::Record>()
     }
 
     fn is_bounded(&self) -> bool {

@@ -1,0 +1,70 @@
+//! The sink that stands in for a real one, whatever the type of its records.
+
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::connector::{ConnectorError, SinkStart, Subtask};
+use crate::operator::sink::AnySink;
+use crate::operator::{Context, Operator, Outcome, Signal, Step};
+use crate::record::{Batch, Record, RecordType};
+
+#[derive(Clone)]
+pub(super) struct Capture {
+    record_type: RecordType,
+    batches: Arc<Mutex<Vec<Batch>>>,
+}
+
+impl Capture {
+    pub(super) fn new(record_type: RecordType) -> Self {
+        let batches = Arc::default();
+        Capture {
+            record_type,
+            batches,
+        }
+    }
+
+    pub(super) fn take<T: Record>(&self) -> Vec<T> {
+        let batches = mem::take(&mut *self.batches());
+        batches.into_iter().flat_map(Batch::into_records).collect()
+    }
+
+    fn batches(&self) -> MutexGuard<'_, Vec<Batch>> {
+        self.batches.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl AnySink for Capture {
+    fn describe(&self) -> String {
+        "a test's output".to_owned()
+    }
+
+    fn record_type(&self) -> RecordType {
+        self.record_type
+    }
+
+    fn start(&self, _: &SinkStart) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
+    fn operator(&self, _: &Subtask) -> Result<Box<dyn Operator>, ConnectorError> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn commit(&self, _: &[Vec<u8>]) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
+    fn close(&self) {}
+}
+
+impl Operator for Capture {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        cx.count_ok(batch.len());
+        self.batches().push(batch.take());
+        Ok(Step::Done)
+    }
+
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
+        cx.forward(signal)
+    }
+}
