@@ -39,6 +39,8 @@ pub(crate) struct Setup {
     pub(crate) paced_with: Vec<usize>,
     /// For a source, the lookups that must have their tables before it reads.
     pub(crate) waits_for: Vec<usize>,
+    /// Such a source says when it has caught up, which makes a `batch` emit what it has.
+    pub(crate) feeds_a_table: bool,
     /// Such a source ends when the others have.
     pub(crate) feeds_only_tables: bool,
 }

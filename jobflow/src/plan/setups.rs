@@ -44,6 +44,9 @@ fn order_tables(graph: &Graph, setups: &mut [Setup]) -> Result<(), PlanError> {
     for (index, node) in graph.nodes.iter().enumerate() {
         for table in tables_of(node) {
             let mut feeding = sources_of(graph, table, |_, _| true);
+            for &source in &feeding {
+                setups[source].feeds_a_table = true;
+            }
             feeding.extend(feeding.clone().iter().flat_map(|&source| &awaited[source]));
             let main = sources_of(graph, index, is_main);
             if main.iter().any(|source| feeding.contains(source)) {
@@ -153,15 +156,10 @@ fn link_event_times(graph: &Graph, setups: &mut [Setup]) -> Result<(), PlanError
 /// Sources keep pace where their watermarks meet. One that feeds a table never waits: the others
 /// may be waiting for it.
 fn pace_sources(graph: &Graph, setups: &mut [Setup]) {
-    let tables = graph.nodes.iter().flat_map(tables_of);
-    let feeding_tables: Vec<usize> = tables
-        .flat_map(|table| sources_of(graph, table, |_, _| true))
-        .collect();
     for (index, node) in graph.nodes.iter().enumerate() {
         if node.time == TimeUse::Watches {
             let mut meeting = sources_of(graph, index, is_main);
-            meeting
-                .retain(|source| setups[*source].shares_marks && !feeding_tables.contains(source));
+            meeting.retain(|&source| setups[source].shares_marks && !setups[source].feeds_a_table);
             for &source in &meeting {
                 let paced_with = &mut setups[source].paced_with;
                 paced_with.extend(&meeting);

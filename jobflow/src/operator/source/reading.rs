@@ -90,6 +90,7 @@ impl<S: Source> Reading<S> {
             self.set_front(END_OF_TIME, cx);
         }
         if !self.has_caught_up
+            && self.setup.feeds_a_table
             && !self.source.is_bounded()
             && self.open.iter().all(|open| open.has_caught_up)
         {
