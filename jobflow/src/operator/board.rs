@@ -25,6 +25,8 @@ pub(crate) struct Board {
 struct SplitCell {
     /// `None` if nothing keeps its watermark.
     name: Option<String>,
+    first_mark: i64,
+    /// The highest that any subtask has seen. Others may still have earlier records on their way.
     mark: AtomicI64,
     is_idle: AtomicBool,
 }
@@ -59,6 +61,7 @@ impl Board {
     pub(crate) fn add_split(&mut self, name: Option<String>, mark: i64) -> SplitId {
         self.splits.push(CachePadded::new(SplitCell {
             name,
+            first_mark: mark,
             mark: mark.into(),
             is_idle: false.into(),
         }));
@@ -67,6 +70,12 @@ impl Board {
 
     fn split(&self, id: SplitId) -> Option<&SplitCell> {
         Some(&self.splits[id.checked_sub(1)? as usize])
+    }
+
+    /// The split's watermark when the flow started.
+    pub(super) fn first_mark(&self, split: SplitId) -> i64 {
+        self.split(split)
+            .map_or(BEFORE_TIME, |cell| cell.first_mark)
     }
 
     pub(super) fn mark(&self, split: SplitId) -> i64 {

@@ -133,7 +133,7 @@ impl EventTimes {
             0
         };
         match news {
-            SplitNews::Exists => self.advance(lane, cx.board.mark(split), cx),
+            SplitNews::Exists => self.advance(lane, cx.board.first_mark(split), cx),
             SplitNews::Reached(time) => {
                 self.droughts.remove(&lane);
                 self.advance(lane, time.clamp(BEFORE_TIME, *VALID_TIMES.end()), cx);
