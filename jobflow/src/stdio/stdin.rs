@@ -73,6 +73,10 @@ impl<F: Format> Source for Stdin<F> {
         Ok(vec![self.inputs.stdin(&self.options)?])
     }
 
+    fn name(&self, split: &FileSplit) -> Option<String> {
+        Some(split.name())
+    }
+
     fn open(&self, split: FileSplit, subtask: &Subtask) -> Result<Self::Reader, ConnectorError> {
         self.inputs.open(&self.options, split, subtask)
     }

@@ -1,6 +1,6 @@
-//! The source. Files are listed and dealt into splits; each is cut into chunks of whole records,
-//! by [`stripe`] if it can be read from the middle and by [`stream`] if not; and [`reader`] decodes
-//! the chunks.
+//! The source. Each file, or share of one, is a split. It is cut into chunks of whole records, by
+//! [`stripe`] if it can be read from the middle and by [`stream`] if not; and [`reader`] decodes the
+//! chunks.
 
 mod cutter;
 mod fingerprint;
@@ -24,7 +24,7 @@ use super::claims::{Claim, real_path};
 use super::{Files, Format, Options, lock};
 use crate::connector::{ConnectorError, Source, Subtask};
 use fingerprint::Fingerprint;
-use split::{Access, Piece};
+use split::Access;
 use stripe::{Share, SharedStarts};
 
 /// A block stays in a core's own cache while it is checked and parsed.
@@ -50,20 +50,28 @@ impl<F: Format> Source for Files<F> {
         true
     }
 
+    fn has_order(&self) -> bool {
+        true
+    }
+
     fn splits(&self, parallelism: usize) -> Result<Vec<FileSplit>, ConnectorError> {
         check(&self.options)?;
         let listing = listing::list(&self.path)?;
-        let mut pieces = Vec::new();
+        let mut splits = Vec::new();
         for path in &listing.files {
             let ways = self
                 .ways_to_read(path, parallelism as u64)
                 .map_err(|error| cannot_read(path.display(), error))?;
-            pieces.extend(ways.into_iter().map(|way| Piece::new(path, way)));
+            splits.extend(ways.into_iter().map(|way| FileSplit::new(path, way)));
         }
         let pipes = listing.pipes.iter();
-        pieces.extend(pipes.map(|path| Piece::new(path, Access::Pipe)));
+        splits.extend(pipes.map(|path| FileSplit::new(path, Access::Pipe)));
         self.inputs.stake(listing.claim, self.path.display())?;
-        Ok(FileSplit::deal(pieces, parallelism))
+        Ok(splits)
+    }
+
+    fn name(&self, split: &FileSplit) -> Option<String> {
+        Some(split.name())
     }
 
     fn size(&self, split: &FileSplit) -> Option<u64> {
@@ -112,9 +120,9 @@ impl Inputs {
             pipes: vec![real_path(&path)],
             ..Claim::default()
         };
-        let piece = Piece::new(&path, Access::Stdin);
-        self.stake(claim, piece.name())?;
-        Ok(FileSplit::of([piece]))
+        let split = FileSplit::new(&path, Access::Stdin);
+        self.stake(claim, split.name())?;
+        Ok(split)
     }
 
     fn stake(&self, claim: Claim, name: impl Display) -> Result<(), ConnectorError> {

@@ -1,4 +1,4 @@
-//! Reading a split: its pieces in turn, a chunk at a time.
+//! Reading a split, a chunk at a time.
 
 use std::io;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::task::Waker;
 use super::cutter::Chunk;
 use super::open::{Layout, open};
 use super::records::Records;
-use super::split::{Access, FileSplit, Piece};
+use super::split::{Access, FileSplit};
 use super::stream::{Message, Stream};
 use super::stripe::{SharedStarts, Stripe};
 use crate::connector::{ConnectorError, Emitter, Locator, Origin, Reader, Status};
@@ -16,14 +16,14 @@ use crate::files::{Format, Options};
 /// Reads a [`FileSplit`].
 pub struct FileReader<F: Format> {
     options: Options<F>,
-    /// Its first piece is the one being read.
     split: FileSplit,
+    /// The file is opened at the first poll.
     current: Option<Current<F::Decoder>>,
     starts: Arc<SharedStarts>,
     waker: Waker,
 }
 
-/// A piece that is open.
+/// A split that is open.
 struct Current<D> {
     supply: Supply<D>,
     /// A stream sends it before its first chunk.
@@ -53,24 +53,25 @@ impl<F: Format> FileReader<F> {
         }
     }
 
-    fn open(&self, piece: &Piece) -> io::Result<Current<F::Decoder>> {
-        let (supply, layout) = if let Access::Stripe(listed, share) = piece.access {
-            let file = piece.open(listed)?;
-            let opened = open(file.try_clone()?, piece.path(), &self.options)?;
-            let place = opened.start.max(piece.place);
-            let starts = self.starts.of(piece.path(), listed, share);
+    fn open(&self) -> io::Result<Current<F::Decoder>> {
+        let split = &self.split;
+        let (supply, layout) = if let Access::Stripe(listed, share) = split.access {
+            let file = split.open(listed)?;
+            let opened = open(file.try_clone()?, split.path(), &self.options)?;
+            let place = opened.start.max(split.place);
+            let starts = self.starts.of(split.path(), listed, share);
             let framing = opened.layout.framing;
             let stripe = Stripe::new(file, listed.length, share, place, framing, starts)?;
             (Supply::Stripe(Box::new(stripe)), Some(opened.layout))
         } else {
-            let stream = Stream::spawn(piece.clone(), self.options.clone(), self.waker.clone())?;
+            let stream = Stream::spawn(split.clone(), self.options.clone(), self.waker.clone())?;
             (Supply::Stream(stream), None)
         };
         Ok(Current {
             supply,
             layout,
             records: None,
-            locator: Arc::new(ByLine(piece.name())),
+            locator: Arc::new(ByLine(split.file_name())),
         })
     }
 }
@@ -80,15 +81,16 @@ impl<F: Format> Reader for FileReader<F> {
     type Split = FileSplit;
 
     fn poll(&mut self, out: &mut Emitter<'_, F::Record>) -> Result<Status, ConnectorError> {
-        if let (None, Some(piece)) = (&self.current, self.split.pieces.front()) {
-            self.current = Some(self.open(piece).map_err(|error| piece.error(error))?);
-        }
-        let (Some(current), Some(piece)) = (&mut self.current, self.split.pieces.front_mut())
-        else {
-            return Ok(Status::Ended);
+        let current = match &mut self.current {
+            Some(current) => current,
+            None => {
+                let opened = self.open().map_err(|error| self.split.error(error))?;
+                self.current.insert(opened)
+            }
         };
+        let split = &mut self.split;
         if current.records.is_none() {
-            let message = current.supply.next().map_err(|error| piece.error(error))?;
+            let message = current.supply.next().map_err(|error| split.error(error))?;
             match message {
                 None => return Ok(Status::Pending),
                 Some(Message::Layout(layout)) => current.layout = Some(layout),
@@ -96,27 +98,20 @@ impl<F: Format> Reader for FileReader<F> {
                     out.advance(progress as usize);
                     current.records = Some(Records::new(chunk));
                 }
-                Some(Message::End) => {
-                    self.current = None;
-                    self.split.pieces.pop_front();
-                    return Ok(Status::Ready);
-                }
+                Some(Message::End) => return Ok(Status::Ended),
             }
         }
         if let (Some(records), Some(layout)) = (&mut current.records, &mut current.layout) {
             out.locate_with(current.locator.clone());
             records.emit(layout, out);
-            piece.place = records.place();
+            split.place = records.place();
             current.records.take_if(|records| records.is_done());
         }
         Ok(Status::Ready)
     }
 
     fn position(&self) -> FileSplit {
-        FileSplit {
-            is_resumed: true,
-            ..self.split.clone()
-        }
+        self.split.as_position()
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a subtask is given to read, and how far it has got.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -14,23 +13,15 @@ use super::fingerprint::Fingerprint;
 use super::stripe::Share;
 use crate::connector::ConnectorError;
 
-/// Each split has a watermark and may hold a file open, so past about this many, files queue up in them.
-const MOST_SPLITS: usize = 128;
-
-/// Files, or shares of files, that are read one after the other.
+/// A file, or one subtask's share of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileSplit {
-    pub(super) pieces: VecDeque<Piece>,
-    /// It is a reader's position, and not fresh from the listing.
-    pub(super) is_resumed: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Piece {
     path: StoredPath,
     pub(super) access: Access,
-    /// The start of a record. All of the piece's records before it have been read.
+    /// The start of a record. All of the split's records before it have been read.
     pub(super) place: Place,
+    /// It is a reader's position, and not fresh from the listing.
+    is_resumed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,57 +42,31 @@ pub(super) enum Access {
 }
 
 impl FileSplit {
-    pub(super) fn of(pieces: impl IntoIterator<Item = Piece>) -> Self {
-        FileSplit {
-            pieces: pieces.into_iter().collect(),
-            is_resumed: false,
-        }
-    }
-
-    /// Deals in turn, as the runtime deals splits, so neighbours go to different subtasks and each
-    /// subtask meets its files in order of name.
-    pub(super) fn deal(pieces: Vec<Piece>, parallelism: usize) -> Vec<FileSplit> {
-        let per_split = pieces.len().div_ceil(MOST_SPLITS);
-        let mut splits = Vec::new();
-        for (index, piece) in pieces.into_iter().enumerate() {
-            let split = index / parallelism / per_split * parallelism + index % parallelism;
-            match splits.get_mut(split) {
-                None => splits.push(FileSplit::of([piece])),
-                Some(split) => split.pieces.push_back(piece),
-            }
-        }
-        splits
-    }
-
-    pub(super) fn size(&self) -> Option<u64> {
-        let size = |piece: &Piece| match piece.access {
-            Access::Stripe(file, share) => Some(share.bytes_in(piece.place.offset..file.length)),
-            Access::Stream(file) => Some(file.length),
-            Access::Pipe | Access::Stdin => None,
-        };
-        self.pieces.iter().map(size).sum()
-    }
-
-    pub(super) fn check_resumable(&self) -> Result<(), ConnectorError> {
-        for piece in self.pieces.iter().filter(|_| self.is_resumed) {
-            piece
-                .check_resumable()
-                .map_err(|error| format!("cannot resume reading {}: {error}", piece.name()))?;
-        }
-        Ok(())
-    }
-}
-
-impl Piece {
     pub(super) fn new(path: &Path, access: Access) -> Self {
         let path = match path.to_str() {
             Some(text) => StoredPath::Text(text.to_owned()),
             None => StoredPath::Raw(path.into()),
         };
-        Piece {
+        FileSplit {
             path,
             access,
             place: Place::START,
+            is_resumed: false,
+        }
+    }
+
+    pub(super) fn as_position(&self) -> Self {
+        FileSplit {
+            is_resumed: true,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn size(&self) -> Option<u64> {
+        match self.access {
+            Access::Stripe(file, share) => Some(share.bytes_in(self.place.offset..file.length)),
+            Access::Stream(file) => Some(file.length),
+            Access::Pipe | Access::Stdin => None,
         }
     }
 
@@ -112,19 +77,28 @@ impl Piece {
         }
     }
 
-    pub(super) fn name(&self) -> String {
+    pub(super) fn file_name(&self) -> String {
         match self.access {
             Access::Stdin => "stdin".to_owned(),
             _ => self.path().display().to_string(),
         }
     }
 
+    pub(crate) fn name(&self) -> String {
+        match self.access {
+            Access::Stripe(_, Share { index, count, .. }) if count > 1 => {
+                format!("{} (share {} of {count})", self.file_name(), index + 1)
+            }
+            _ => self.file_name(),
+        }
+    }
+
     pub(super) fn error(&self, error: io::Error) -> ConnectorError {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => {
-                cannot_read(self.name(), format!("it is cut short ({error})"))
+                cannot_read(self.file_name(), format!("it is cut short ({error})"))
             }
-            _ => cannot_read(self.name(), error),
+            _ => cannot_read(self.file_name(), error),
         }
     }
 
@@ -137,7 +111,16 @@ impl Piece {
         Ok(file)
     }
 
-    fn check_resumable(&self) -> io::Result<()> {
+    pub(super) fn check_resumable(&self) -> Result<(), ConnectorError> {
+        if self.is_resumed
+            && let Err(error) = self.check_unchanged()
+        {
+            return Err(format!("cannot resume reading {}: {error}", self.file_name()).into());
+        }
+        Ok(())
+    }
+
+    fn check_unchanged(&self) -> io::Result<()> {
         match self.access {
             Access::Stripe(listed, _) | Access::Stream(listed) => {
                 if Fingerprint::of(&File::open(self.path())?)? != listed {

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::sync::Arc;
 use std::task::Waker;
 use std::thread;
 
@@ -10,7 +11,7 @@ use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded};
 
 use super::cutter::{Chunk, Cutter};
 use super::open::{Input, Layout, open};
-use super::split::{Access, Piece};
+use super::split::{Access, FileSplit};
 use crate::files::{Format, Options};
 
 /// Enough to even out the two threads' pace.
@@ -29,7 +30,7 @@ pub(super) struct Stream<D>(Receiver<io::Result<Message<D>>>);
 
 impl<D: Send + 'static> Stream<D> {
     pub(super) fn spawn<F: Format<Decoder = D>>(
-        piece: Piece,
+        split: FileSplit,
         options: Options<F>,
         waker: Waker,
     ) -> io::Result<Self> {
@@ -38,7 +39,7 @@ impl<D: Send + 'static> Stream<D> {
         let outbox = Outbox { sender, waker };
         thread::Builder::new()
             .name("jobflow-read".to_owned())
-            .spawn(move || outbox.send(pump(&piece, &options, &outbox).map(|()| Message::End)))?;
+            .spawn(move || outbox.send(pump(&split, &options, &outbox).map(|()| Message::End)))?;
         Ok(Stream(receiver))
     }
 
@@ -76,29 +77,29 @@ impl<D> Outbox<D> {
 }
 
 fn pump<F: Format>(
-    piece: &Piece,
+    split: &FileSplit,
     options: &Options<F>,
     outbox: &Outbox<F::Decoder>,
 ) -> io::Result<()> {
-    // A second handle on the file has the same offset, which says how far the first has got.
-    let (input, mut gauge): (Input, _) = match piece.access {
+    // The file's own offset says how far decompression has got.
+    let (input, mut gauge): (Input, _) = match split.access {
         Access::Stdin => (Box::new(io::stdin()), None),
-        Access::Pipe => (Box::new(File::open(piece.path())?), None),
+        Access::Pipe => (Box::new(File::open(split.path())?), None),
         Access::Stream(listed) | Access::Stripe(listed, _) => {
-            let file = piece.open(listed)?;
-            let gauge = file.try_clone()?;
+            let file = Arc::new(split.open(listed)?);
+            let gauge = file.clone();
             let length = Some(listed.length).filter(|&length| length > 0);
             (Box::new(file.take(length.unwrap_or(u64::MAX))), Some(gauge))
         }
     };
-    let mut opened = open(input, piece.path(), options)?;
-    let place = opened.start.max(piece.place);
+    let mut opened = open(input, split.path(), options)?;
+    let place = opened.start.max(split.place);
     io::copy(&mut (&mut opened.text).take(place.offset), &mut io::sink())?;
     let mut cutter = Cutter::new(opened.text, place, opened.layout.framing);
     outbox.send(Ok(Message::Layout(opened.layout)))?;
     let mut reported = 0;
     while let Some(chunk) = cutter.next(u64::MAX)? {
-        let read = gauge.as_mut().map_or(Ok(0), File::stream_position)?;
+        let read = gauge.as_mut().map_or(Ok(0), Seek::stream_position)?;
         outbox.send(Ok(Message::Chunk(chunk, read - reported)))?;
         reported = read;
     }

@@ -15,6 +15,9 @@ use crate::time::{BEFORE_TIME, END_OF_TIME, span};
 /// so that ten thousand files need few handles.
 const MAX_OPEN: usize = 32;
 
+/// For all of a source's subtasks together, as a process often has only 1,024 handles.
+const MAX_OPEN_IN_ALL: usize = 128;
+
 /// How soon a subtask that is ahead of others looks at them again.
 const PACING_PAUSE: Duration = Duration::from_millis(1);
 
@@ -125,7 +128,7 @@ impl<S: Source> Reading<S> {
     fn open_due(&mut self, cx: &Context) -> Result<(), ConnectorError> {
         let most = match (self.source.is_bounded(), self.setup.shares_marks) {
             (false, _) => usize::MAX,
-            (true, true) => MAX_OPEN,
+            (true, true) => MAX_OPEN.min(MAX_OPEN_IN_ALL.div_ceil(cx.subtask.count)),
             (true, false) => 1,
         };
         while self.open.len() < most

@@ -49,6 +49,39 @@ fn one_subtask_reads_files_in_order_of_name() {
     assert_eq!(ran.output, Vec::from_iter(0..300));
 }
 
+#[test]
+fn no_file_makes_the_records_of_another_late() {
+    let scratch = Scratch::new();
+    for number in 0..300 {
+        scratch.write(&format!("in/{number:03}"), "5\n15\n25\n");
+    }
+    for parallelism in [1, 3] {
+        let source = Files::json_lines::<i64>(scratch.path("in"));
+        let ran = run(parallelism, move |env| {
+            let times = env.source(source.clone()).event_time(|time| *time);
+            let windows = times
+                .out_of_order(millis(0))
+                .window(Tumbling::of(millis(10)));
+            windows.count().map(|result| result.value)
+        });
+        assert_eq!(ran.output, [300; 3]);
+    }
+}
+
+#[test]
+fn state_sees_the_records_of_a_key_in_the_order_of_the_files() {
+    let scratch = Scratch::new();
+    for number in 0..40 {
+        scratch.write(&format!("in/{number:02}"), number.to_string());
+    }
+    let source = Files::json_lines::<u32>(scratch.path("in"));
+    let ran = run(3, move |env| {
+        let numbers = env.source(source.clone()).key_by(|_| ());
+        numbers.map_with_state(|last: &mut u32, number| number - std::mem::replace(last, *number))
+    });
+    assert_eq!(ran.sorted(), [&[0][..], &[1; 39]].concat());
+}
+
 /// The text, which ends in a newline, in every form that must read as it does.
 fn forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {
     let (front, back) = text.as_bytes().split_at(text.len() / 2);

@@ -1,7 +1,7 @@
 //! However many subtasks share a file, each record is read once and knows its line.
 
 use fastrand::Rng;
-use jobflow::connector::Source;
+use jobflow::connector::{ConnectorError, Source, Subtask};
 
 use super::*;
 
@@ -122,6 +122,53 @@ fn rows_with_quoted_newlines_are_each_read_once() {
             Files::csv(scratch.write("in", &sample.content)),
         );
     }
+}
+
+/// Has the splits of five subtasks whatever the parallelism, the last first, as a restore may.
+#[derive(Clone)]
+struct Redealt<S>(S);
+
+impl<S: Source> Source for Redealt<S> {
+    type Record = S::Record;
+    type Split = S::Split;
+    type Reader = S::Reader;
+
+    fn describe(&self) -> String {
+        self.0.describe()
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    fn splits(&self, _: usize) -> Result<Vec<S::Split>, ConnectorError> {
+        Ok(self.0.splits(5)?.into_iter().rev().collect())
+    }
+
+    fn open(&self, split: S::Split, subtask: &Subtask) -> Result<S::Reader, ConnectorError> {
+        self.0.open(split, subtask)
+    }
+}
+
+#[test]
+fn shares_that_meet_on_one_subtask_are_each_read_once() {
+    let (scratch, sample) = (Scratch::new(), Sample::csv(5, FILE_BYTES));
+    let path = scratch.write("in", &sample.content);
+    for parallelism in [1, 2] {
+        check(&sample, parallelism, Redealt(Files::csv(&path)));
+    }
+}
+
+#[test]
+fn a_split_is_named_by_its_file_and_share() {
+    let scratch = Scratch::new();
+    let large = scratch.write("in/large", "x\n".repeat(FILE_BYTES / 2));
+    let small = scratch.write("in/small", "x\n");
+    let source = Files::lines(scratch.path("in"));
+    let splits = source.splits(2).unwrap();
+    let names = Vec::from_iter(splits.iter().map(|split| source.name(split).unwrap()));
+    let share = |number| format!("{} (share {number} of 2)", large.display());
+    assert_eq!(names, [share(1), share(2), small.display().to_string()]);
 }
 
 #[test]
