@@ -92,6 +92,54 @@ fn flights_gives_the_same_at_any_parallelism_gzipped_or_not() {
 }
 
 #[test]
+fn flights_counts_by_new_york_day_and_by_weather() {
+    let job = examples().job("flights");
+    // The evening of the first in New York, and a carrier that has no name.
+    let more = "UA,6,N1,EWR,0,1,2013-01-02T04:00:00Z\nZZ,7,N1,EWR,0,1,2013-01-02T05:00:00Z\n";
+    job.write("data/flights.csv", format!("{FLIGHTS}{more}"));
+    let hours = "\
+origin,precip,time_hour
+EWR,0.01,2013-01-01T10:00:00Z
+LGA,0,2013-01-01T10:00:00Z
+JFK,0,2013-01-01T11:00:00Z
+EWR,0.5,2013-01-02T04:00:00Z
+";
+    job.write("data/weather.csv", hours);
+    job.write(
+        "data/airlines.csv",
+        "carrier,name\nAA,American\nUA,United\n",
+    );
+    for parallelism in [1, 2, 5] {
+        let arguments = format!("--input data/flights.csv --parallelism {parallelism}");
+        job.run(&format!("{arguments} --overwrite")).exits(0);
+        let daily = [
+            r#"{"origin":"EWR","day":"2013-01-01","flights":2}"#,
+            r#"{"origin":"EWR","day":"2013-01-02","flights":2}"#,
+            r#"{"origin":"JFK","day":"2013-01-01","flights":1}"#,
+            r#"{"origin":"JFK","day":"2013-01-02","flights":1}"#,
+            r#"{"origin":"LGA","day":"2013-01-01","flights":1}"#,
+        ];
+        let weather = [
+            r#"{"airline":"American","sky":"dry","flights":1}"#,
+            r#"{"airline":"American","sky":"unknown","flights":2}"#,
+            r#"{"airline":"United","sky":"dry","flights":1}"#,
+            r#"{"airline":"United","sky":"wet","flights":2}"#,
+        ];
+        assert_eq!(job.output("out/daily"), daily);
+        assert_eq!(job.output("out/weather"), weather);
+        assert_eq!(job.letters("--flow weather").len(), 1);
+    }
+
+    job.write("calm.csv", "origin,precip,time_hour\n");
+    job.write("names.csv", "carrier,name\nAA,Any\nUA,Any\nZZ,Any\n");
+    let tables = "--weather calm.csv --airlines names.csv";
+    job.run(&format!("--input data/flights.csv {tables} --overwrite"))
+        .exits(0);
+    let weather = [r#"{"airline":"Any","sky":"unknown","flights":7}"#];
+    assert_eq!(job.output("out/weather"), weather);
+}
+
+#[test]
 fn flights_refuses_an_unfit_input_with_one_error() {
     let job = examples().job("flights");
     job.write("short.csv", "carrier,tailnum,arr_delay\nUA,N1,3\n");
