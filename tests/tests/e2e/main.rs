@@ -5,6 +5,7 @@ mod examples;
 mod files;
 mod letters;
 mod macros;
+mod models;
 mod operators;
 mod runtime;
 mod shell;
