@@ -239,14 +239,16 @@ impl Windows {
 
 impl Case {
     /// Puts its rows through further windows, which shows that they have the right times and come
-    /// before the watermarks that pass them.
+    /// before the watermarks that pass them. Or they first get times that run backwards, which the
+    /// old watermarks must not make late.
     pub(super) fn windowed(mut self, random: &mut Rng) -> Case {
         let shape = any_shape(random);
         let windows = Windows::new(random, shape);
+        let direction = pick(random, [1, 1, -1]);
         let event = move |row: &Row| Event {
             id: row.values.len() as u64,
             key: if windows.is_keyed { row.key % 2 } else { 0 },
-            time: row.window.end - 1,
+            time: (row.window.end - 1) * direction,
             weight: row.values.iter().map(|value| value % 1_000_003).sum(),
             fails_in: None,
         };
@@ -260,9 +262,15 @@ impl Case {
             &mut second,
         );
         self.expected.rows = second.rows;
-        self.label += &format!(", then {windows:?}");
+        self.label += &format!(", then {windows:?} in direction {direction}");
         let first = self.flow;
-        self.flow = Arc::new(move |env| windows.build(first(env).map(event), "second"));
+        self.flow = Arc::new(move |env| {
+            let mut events = first(env).map(event);
+            if direction < 0 {
+                events = events.event_time(|event| event.time);
+            }
+            windows.build(events, "second")
+        });
         self
     }
 }
