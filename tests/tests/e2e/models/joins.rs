@@ -145,22 +145,22 @@ fn whole_join(random: &mut Rng) -> Case {
 
 #[test]
 fn interval_joins() {
-    check(40, interval_join);
+    check(150, interval_join);
 }
 
 #[test]
 fn window_joins() {
-    check(30, window_join);
+    check(60, window_join);
 }
 
 #[test]
 fn joins_of_whole_inputs() {
-    check(15, whole_join);
+    check(30, whole_join);
 }
 
 #[test]
 fn windows_over_joins() {
-    check(20, |random| {
+    check(40, |random| {
         pick(random, [interval_join, window_join])(random).windowed(random)
     });
 }

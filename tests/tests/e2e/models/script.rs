@@ -1,6 +1,7 @@
-//! A source that gives what it is told to, in batches of random sizes.
+//! A source that gives what it is told to, in batches of random sizes and with pauses.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use fastrand::Rng;
 use jobflow::connector::{ConnectorError, Emitter, Reader, Source, Status, Subtask};
@@ -17,6 +18,8 @@ pub(super) struct ScriptReader {
     script: Script,
     split: usize,
     next: usize,
+    has_paused: bool,
+    waker: Waker,
 }
 
 impl Source for Script {
@@ -37,11 +40,17 @@ impl Source for Script {
         Ok((0..self.splits.len()).map(|split| (split, 0)).collect())
     }
 
-    fn open(&self, position: Self::Split, _: &Subtask) -> Result<ScriptReader, ConnectorError> {
+    fn open(
+        &self,
+        position: Self::Split,
+        subtask: &Subtask,
+    ) -> Result<ScriptReader, ConnectorError> {
         Ok(ScriptReader {
             script: self.clone(),
             split: position.0,
             next: position.1,
+            has_paused: false,
+            waker: subtask.waker.clone(),
         })
     }
 }
@@ -55,7 +64,14 @@ impl Reader for ScriptReader {
         let Some(first) = rest.first() else {
             return Ok(Status::Ended);
         };
-        let count = Rng::with_seed(first.weight).usize(1..=self.script.most_per_poll);
+        let mut random = Rng::with_seed(first.weight);
+        // Otherwise a small input would cross a shuffle in one piece, ahead of all its watermarks.
+        self.has_paused = random.bool() && !self.has_paused;
+        if self.has_paused {
+            self.waker.wake_by_ref();
+            return Ok(Status::Pending);
+        }
+        let count = random.usize(1..=self.script.most_per_poll);
         for event in rest.iter().take(count.min(out.room())) {
             out.push(*event);
             self.next += 1;

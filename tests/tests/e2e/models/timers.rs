@@ -70,10 +70,10 @@ fn buckets(random: &mut Rng) -> Case {
 
 #[test]
 fn timers_fire_once_and_failed_calls_leave_nothing() {
-    check(30, buckets);
+    check(60, buckets);
 }
 
 #[test]
 fn windows_over_timers() {
-    check(15, |random| buckets(random).windowed(random));
+    check(30, |random| buckets(random).windowed(random));
 }

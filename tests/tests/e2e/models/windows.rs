@@ -289,32 +289,32 @@ fn case(random: &mut Rng, shape: fn(&mut Rng) -> Shape) -> Case {
 
 #[test]
 fn tumbling_windows() {
-    check(40, |random| case(random, tumbling));
+    check(80, |random| case(random, tumbling));
 }
 
 #[test]
 fn sliding_windows_of_few_panes() {
-    check(40, |random| case(random, few_panes));
+    check(80, |random| case(random, few_panes));
 }
 
 #[test]
 fn sliding_windows_of_many_panes() {
-    check(40, |random| case(random, many_panes));
+    check(80, |random| case(random, many_panes));
 }
 
 #[test]
 fn sliding_windows_with_gaps() {
-    check(20, |random| case(random, hopping));
+    check(40, |random| case(random, hopping));
 }
 
 #[test]
 fn session_windows() {
-    check(60, |random| case(random, sessions));
+    check(120, |random| case(random, sessions));
 }
 
 #[test]
 fn windows_of_records() {
-    check(40, |random| {
+    check(80, |random| {
         let (size, slide) = pick(random, [(1, 1), (5, 5), (6, 2), (7, 3), (19, 2), (2, 5)]);
         let mut windows = Windows::new(random, Shape::Records { size, slide });
         windows.lateness = 0;
@@ -333,7 +333,7 @@ fn calendar_days_across_changes_of_the_clock() {
         ("America/Havana", "2022-11-06T05:00:00Z"),
         ("Australia/Lord_Howe", "2023-04-01T15:00:00Z"),
     ];
-    check(25, |random| {
+    check(50, |random| {
         let ((zone, change), size) = (pick(random, changes), pick(random, [1, 1, 3, 9]));
         let change: jiff::Timestamp = change.parse().unwrap();
         let wiring = any_wiring(random);
@@ -347,7 +347,7 @@ fn calendar_days_across_changes_of_the_clock() {
 
 #[test]
 fn a_sum_that_overflows_costs_one_result() {
-    check(30, |random| {
+    check(60, |random| {
         let (shape, wiring) = (any_shape(random), any_wiring(random));
         let mut feed = Feed::new(random, wiring);
         for event in feed.events_mut().filter(|event| event.weight % 6 == 0) {
@@ -361,7 +361,7 @@ fn a_sum_that_overflows_costs_one_result() {
 
 #[test]
 fn input_of_many_batches() {
-    check(6, |random| {
+    check(12, |random| {
         let (shape, wiring) = (any_shape(random), any_wiring(random));
         Windows::new(random, shape).over(Feed::of(random, wiring, 4000), random)
     });
@@ -369,7 +369,7 @@ fn input_of_many_batches() {
 
 #[test]
 fn windows_over_windows() {
-    check(40, |random| {
+    check(80, |random| {
         let (shape, wiring) = (any_shape(random), Wiring::parallel(random));
         let first = Windows::new(random, shape).over(Feed::new(random, wiring), random);
         first.windowed(random)
