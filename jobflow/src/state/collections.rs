@@ -124,8 +124,9 @@ impl<T: Clone> List<T> {
     }
 
     /// Keeps only the items for which `keep` holds.
-    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
-        self.0.retain(keep);
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        // imbl 7.1's own `retain` can lose and repeat items of a vector that shares structure.
+        self.0 = self.iter().filter(|item| keep(item)).cloned().collect();
     }
 
     /// The items, first to last.
