@@ -92,10 +92,14 @@ impl Gate {
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.ending.is_none()
+        self.ending.is_none() && self.open.is_empty()
     }
 
     pub(super) fn next(&mut self) -> Option<Event> {
+        if self.ending.is_none() {
+            self.discard_table();
+            return None;
+        }
         loop {
             if let Some(signal) = self.queued.pop() {
                 return Some(Event::Signal(signal));
@@ -106,9 +110,19 @@ impl Gate {
                 }
                 Some((index, Event::Signal(signal))) => self.hear(signal, index),
                 None => {
-                    let ending = self.ending.take_if(|_| self.open.is_empty());
-                    return ending.map(Event::Signal);
+                    // A table may go on for ever, and those downstream must not wait for it.
+                    let is_over = self.open.iter().all(|open| open.channel.is_table);
+                    return self.ending.take_if(|_| is_over).map(Event::Signal);
                 }
+            }
+        }
+    }
+
+    /// Keeps the table flowing to the other subtasks, once this one's stream has ended.
+    fn discard_table(&mut self) {
+        while let Some((index, event)) = self.receive() {
+            if matches!(event, Event::Signal(Signal::End | Signal::Halt)) {
+                self.open.remove(index);
             }
         }
     }

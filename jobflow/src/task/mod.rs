@@ -88,6 +88,7 @@ impl Task {
                 self.flush()?;
                 Polled::Progress
             }
+            Ran::Nothing if self.input_is_over() => Polled::Progress,
             Ran::Nothing => Polled::Waiting(self.chain.wake_at()),
         })
     }
