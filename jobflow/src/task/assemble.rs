@@ -53,7 +53,9 @@ impl Task {
             }
             let mut cx = context(flow, index, &subtask, now);
             cx.shell.counts_records = node.counts_records;
-            stages.push(Stage::new(index, operator, cx, plan.setups[index].wants));
+            let mut stage = Stage::new(index, operator, cx, plan.setups[index].wants);
+            stage.table = (node.inputs.iter()).position(|input| input.route == Route::Broadcast);
+            stages.push(stage);
         }
         let mut letter_stage = None;
         for (edge, outlets) in wiring.outlets {

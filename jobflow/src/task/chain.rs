@@ -26,6 +26,8 @@ pub(super) struct Stage {
     wants: Wants,
     /// For each port, the stage that it feeds.
     pub(super) targets: Vec<Option<usize>>,
+    /// The input that is a table. Its rows are not records of this stage.
+    pub(super) table: Option<usize>,
     inbox: VecDeque<Event>,
     /// It waits to retry a record until then.
     not_before: Option<Instant>,
@@ -42,6 +44,7 @@ impl Stage {
             cx,
             wants,
             targets: Vec::new(),
+            table: None,
             inbox: VecDeque::new(),
             not_before: None,
             has_unflushed_output: false,
@@ -51,6 +54,7 @@ impl Stage {
 
     fn receive(&mut self, event: Event) {
         let is_wanted = match &event {
+            Event::Records(batch) if self.table == Some(batch.input) => true,
             Event::Records(batch) if self.cx.shell.counts_records => {
                 self.cx.shell.meter.input.add(batch.len());
                 true
