@@ -159,7 +159,7 @@ fn board_for(plan: &Plan, splits: &mut [Vec<Split>], wakers: &[Waker]) -> Board 
         board.add_node(plan.parallelism_of(setup.node), is_main_source);
         let source = &plan.operators[node.operator].name;
         for (number, split) in splits.iter_mut().enumerate() {
-            let name = setup.shares_marks.then(|| match &split.name {
+            let name = (setup.shares_marks && is_main_source).then(|| match &split.name {
                 Some(name) => format!("{source}: {name}"),
                 None => format!("{source}: split {number}"),
             });
