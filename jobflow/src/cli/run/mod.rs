@@ -3,6 +3,7 @@
 mod progress;
 mod report_file;
 mod summary;
+mod watermark;
 
 use std::path::PathBuf;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::run::summary;
+use crate::cli::run::watermark::Stall;
 use crate::connector::overlay;
 use crate::runtime::{FlowReport, Outcome, Running};
 
@@ -48,6 +49,7 @@ struct Line {
     bar: ProgressBar,
     /// The time and the records read, at the last ticks.
     samples: VecDeque<(f64, u64)>,
+    stall: Stall,
 }
 
 impl Line {
@@ -65,6 +67,7 @@ impl Line {
         Line {
             bar: display.add(bar),
             samples: VecDeque::from([(0.0, 0)]),
+            stall: Stall::default(),
         }
     }
 
@@ -75,8 +78,11 @@ impl Line {
             ended => summary::verdict(ended).0.to_lowercase(),
         };
         let (read, dead) = (HumanCount(read), HumanCount(flow.dead()));
-        self.bar
-            .set_message(format!("{read} read, {dead} dead, {pace}"));
+        let mut message = format!("{read} read, {dead} dead, {pace}");
+        if let Some(stall) = self.stall.watch(flow) {
+            message += &format!(", {stall}");
+        }
+        self.bar.set_message(message);
         let position = (flow.progress.unwrap_or(0.0) * STEPS as f64) as u64;
         self.bar.update(|state| state.set_pos(position));
     }

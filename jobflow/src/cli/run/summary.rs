@@ -10,6 +10,7 @@ use indicatif::HumanCount;
 
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{BAD, BOLD, GOOD, WARY, paint, table};
+use crate::cli::run::watermark;
 use crate::cli::text::count;
 use crate::runtime::{FlowFailure, FlowReport, OperatorReport, Outcome, Report};
 
@@ -25,6 +26,7 @@ pub(super) fn render(report: &Report, list_letters: &str) -> String {
     });
     let mut summary: String = failures
         .chain(losses)
+        .chain(flows.iter().filter_map(|flow| watermark::at_stop(flow)))
         .map(|diagnostic| diagnostic.render() + "\n")
         .collect();
     let rows: Vec<_> = flows.iter().map(|flow| row(flow)).collect();
