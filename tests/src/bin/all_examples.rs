@@ -6,6 +6,8 @@
 mod flights;
 #[path = "../../../examples/flink_story.rs"]
 mod flink_story;
+#[path = "../../../examples/fraud.rs"]
+mod fraud;
 #[path = "../../../examples/payments.rs"]
 mod payments;
 #[path = "../../../examples/wordcount.rs"]

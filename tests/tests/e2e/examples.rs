@@ -18,6 +18,18 @@ fn failures(job: &Program, filters: &str) -> Value {
 }
 
 #[test]
+fn fraud_runs_on_its_sample() {
+    let job = examples().job("fraud");
+    let payments = include_str!("../../../examples/data/card_payments.jsonl");
+    let rules = include_str!("../../../examples/data/rules.jsonl");
+    job.write("examples/data/card_payments.jsonl", payments);
+    job.write("examples/data/rules.jsonl", rules);
+    let ran = job.run("--parallelism 3").exits(0);
+    assert_eq!(ran.lines().len(), 2);
+    assert_eq!(failures(&job, ""), json!([[8, "error"]]));
+}
+
+#[test]
 fn payments_runs_on_its_sample_twice_in_a_row() {
     let job = examples().job("payments");
     let sample = include_str!("../../../examples/data/payments.jsonl");
