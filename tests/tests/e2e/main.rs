@@ -9,3 +9,6 @@ mod models;
 mod operators;
 mod runtime;
 mod shell;
+mod state;
+mod testing;
+mod time;
