@@ -16,6 +16,13 @@ struct Order {
     cents: String,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+struct Click {
+    user: String,
+    page: String,
+    time: i64,
+}
+
 struct Inputs {
     lines: Stream<String>,
 }

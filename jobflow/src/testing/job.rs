@@ -23,7 +23,7 @@ use crate::time::EventTime;
 ///
 /// First replace its sources. The flow starts with the first call that gives it input, moves the
 /// clock or reads a result, and each such call returns once nothing is left to do. The same calls
-/// give the same results on every run.
+/// give the same results on every run, but for the order of keys whose results fire together.
 ///
 /// Its sinks are never opened: what reaches them is kept for [`sink`](Self::sink). A source that is
 /// not replaced is really read, and must have an end.

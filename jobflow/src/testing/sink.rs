@@ -23,7 +23,7 @@ impl<T: Record> TestSink<T> {
         self.capture.take()
     }
 
-    /// As [`take`](Self::take), sorted, since the order among keys depends on the parallelism.
+    /// As [`take`](Self::take), sorted, since results for different keys have no fixed order.
     #[track_caller]
     pub fn take_sorted(&self) -> Vec<T>
     where
