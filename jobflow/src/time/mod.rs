@@ -9,6 +9,7 @@ mod grid;
 mod now;
 mod schedule;
 mod shape;
+mod sorted;
 mod timeline;
 mod timer;
 mod units;

@@ -1,19 +1,16 @@
 //! One key's values in order of time: its panes, its sessions or its timers.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::sorted::Sorted;
+
 /// An ordered map that holds its first entry inline, as most keys have only one.
 pub(crate) struct Timeline<V> {
     first: Option<(i64, V)>,
-    #[expect(
-        clippy::box_collection,
-        reason = "it takes a third of the room in each key"
-    )]
-    rest: Option<Box<BTreeMap<i64, V>>>,
+    rest: Option<Box<Sorted<V>>>,
 }
 
 impl<V> Default for Timeline<V> {
@@ -31,15 +28,15 @@ impl<V> Timeline<V> {
         self.first.as_ref().map(|(time, value)| (*time, value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, time: i64) -> Option<&mut V> {
         match &mut self.first {
             Some((first, value)) if *first == time => Some(value),
-            _ => self.rest.as_mut()?.get_mut(&time),
+            _ => self.rest.as_mut()?.get_mut(time),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, time: i64, value: V) {
         let later = match &self.first {
             Some((first, _)) if *first < time => Some((time, value)),
@@ -57,7 +54,7 @@ impl<V> Timeline<V> {
         if self.first()?.0 == time {
             return self.pop_first();
         }
-        self.rest.as_mut()?.remove(&time)
+        self.rest.as_mut()?.remove(time)
     }
 
     #[inline]
@@ -66,23 +63,19 @@ impl<V> Timeline<V> {
         std::mem::replace(&mut self.first, second).map(|(_, value)| value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn range(&self, times: Range<i64>) -> impl DoubleEndedIterator<Item = (i64, &V)> {
         let first = self.first().filter(|(time, _)| times.contains(time));
         let rest = self.rest.as_ref().map(|rest| rest.range(times));
-        let rest = rest.unwrap_or_default().map(|(time, value)| (*time, value));
-        first.into_iter().chain(rest)
+        first.into_iter().chain(rest.unwrap_or_default())
     }
 
     /// The last entry before `time`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn last_before(&self, time: i64) -> Option<(i64, &V)> {
         let first = self.first().filter(|first| first.0 < time)?;
-        let later = self
-            .rest
-            .as_ref()
-            .and_then(|rest| rest.range(..time).next_back());
-        Some(later.map_or(first, |(time, value)| (*time, value)))
+        let later = self.rest.as_ref().and_then(|rest| rest.last_before(time));
+        Some(later.unwrap_or(first))
     }
 
     /// The first entry at or after `time`.
