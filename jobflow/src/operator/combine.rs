@@ -39,11 +39,7 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
     for Combine<K, T, A, F>
 {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        let (key_of, lift, totals) = (self.keys.of(batch), &*self.lift, &mut self.totals);
-        let pass = cx.shell.pass(batch, move |row, record| {
-            totals.add(key_of(row, record)?, lift(record)?);
-            Ok(true)
-        });
+        let pass = self.totals.add_all(batch, &self.keys, &*self.lift, cx);
         cx.count_ok(pass.take_passed(batch).len());
         if self.totals.len() > MAX_KEYS {
             self.send(cx);

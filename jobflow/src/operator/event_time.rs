@@ -17,24 +17,22 @@ pub(crate) fn event_time<T: Record>(
     time_of: impl Fn(&T) -> Result<i64, Failure> + Send + Sync + 'static,
 ) -> Factory {
     let stamp: Arc<Stamp> = Arc::new(move |batch, cx, valid, lag| {
-        let mut times = Vec::with_capacity(batch.len());
-        let (mut highest, mut has_straggler) = (BEFORE_TIME, false);
+        let (mut highest, mut most_behind) = (BEFORE_TIME, 0);
         let (earliest, latest) = valid.into_inner();
-        let pass = cx.shell.pass(batch, |_, record| {
+        let (times, pass) = cx.shell.collect(batch, |_, record| {
             let time = time_of(record)?;
             if time < earliest || time > latest {
                 return Err(invalid(time));
             }
-            times.push(time);
             highest = highest.max(time);
-            has_straggler |= time < highest - lag;
-            Ok(true)
+            most_behind = most_behind.max(highest - time);
+            Ok(time)
         });
         cx.count_ok(times.len());
         Stamped {
             batch: pass.take_passed(batch).with_times(times),
             highest,
-            has_straggler,
+            has_straggler: most_behind > lag,
             step: Step::after(pass, batch),
         }
     });

@@ -11,11 +11,7 @@ fn sift<T: Record>(
     cx: &mut Context,
     mut keep: impl FnMut(&T) -> Result<bool, Failure>,
 ) -> (Batch, Step) {
-    let mut mask = Vec::with_capacity(batch.len());
-    let pass = cx.shell.pass(batch, |_, record| {
-        mask.push(keep(record)?);
-        Ok(true)
-    });
+    let (mask, pass) = cx.shell.collect(batch, |_, record| keep(record));
     let mut kept = pass.take_passed(batch);
     kept.retain(&mask);
     cx.count_ok(kept.len());

@@ -1,11 +1,12 @@
 //! Finding each record's key, and reading it again further on.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use super::map::one_for_one;
 use super::{Factory, transform};
 use crate::record::{Batch, Key, Record, key_group};
-use crate::shell::Failure;
+use crate::shell::{Failure, guard};
 
 type Borrow<K, T> = dyn Fn(&T) -> Result<&K, Failure> + Send + Sync;
 
@@ -48,22 +49,44 @@ impl<K: Key, T: Record> KeyAccess<K, T> {
             None => Ok(&column[row]),
         }
     }
+
+    /// The hashes of the keys of `batch`, up to the first that fails: the shell meets that failure
+    /// again. Lookups overlap their waits for memory only if no hashing stands between them.
+    #[inline(always)]
+    pub(super) fn hashes(&self, batch: &Batch, hasher: &impl BuildHasher) -> Vec<u64> {
+        let mut hashes = Vec::with_capacity(batch.len());
+        let _ = guard(|| {
+            match self.borrow.as_deref() {
+                None => hashes.extend(batch.keys::<K>().iter().map(|key| hasher.hash_one(key))),
+                Some(borrow) => {
+                    for record in batch.records() {
+                        hashes.push(hasher.hash_one(borrow(record)?));
+                    }
+                }
+            }
+            Ok(())
+        });
+        hashes
+    }
 }
 
 pub(crate) fn key_by<K: Key, T: Record>(
     key_of: impl Fn(&T) -> Result<K, Failure> + Send + Sync + 'static,
 ) -> (Factory, KeyAccess<K, T>) {
     let factory = transform(move |batch, cx| {
-        let routes = cx.routes_by_key;
-        let mut groups = Vec::with_capacity(if routes { batch.len() } else { 0 });
+        if !cx.routes_by_key {
+            return one_for_one(batch, cx, &key_of, Batch::with_keys);
+        }
+        let (mut groups, mut made) = (vec![0; batch.len()], 0);
+        let places = &mut groups[..];
         let key_of = |record: &T| {
             let key = key_of(record)?;
-            if routes {
-                groups.push(key_group(&key));
-            }
+            places[made] = key_group(&key);
+            made += 1;
             Ok(key)
         };
         let (keyed, step) = one_for_one(batch, cx, key_of, Batch::with_keys);
+        groups.truncate(made);
         (keyed.with_groups(groups), step)
     });
     (factory, KeyAccess::column())

@@ -1,21 +1,24 @@
 //! A merged value for each key, on its way to a shuffle.
 
+use std::hash::BuildHasher;
 use std::mem;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashTable};
 
 use super::Context;
 use super::fold::{Partial, Spoiled};
+use super::key_by::KeyAccess;
 use crate::aggregate::Aggregate;
-use crate::record::{BATCH, Batch, Key, key_group};
-use crate::shell::{Failure, guard};
+use crate::record::{BATCH, Batch, Key, Record, TableHash, key_group};
+use crate::shell::{Failure, Pass, guard};
 
 /// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
 /// It is the most that a table of 2^18 slots takes, less a batch.
 pub(super) const MAX_KEYS: usize = 228_000;
 
 pub(super) struct Totals<K, A> {
-    values: HashMap<K, A>,
+    values: HashTable<(K, A)>,
+    hasher: TableHash,
     /// Apart from the values, so that the common case carries no tag. A key in here also has a
     /// value, which means nothing.
     spoiled: HashMap<K, Box<Spoiled>>,
@@ -24,7 +27,8 @@ pub(super) struct Totals<K, A> {
 impl<K, A> Default for Totals<K, A> {
     fn default() -> Self {
         Totals {
-            values: HashMap::new(),
+            values: HashTable::new(),
+            hasher: TableHash::default(),
             spoiled: HashMap::new(),
         }
     }
@@ -35,22 +39,45 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
         self.values.len()
     }
 
-    /// Returns whether the key is new, and only then clones it.
+    /// Lifts and adds each record of `batch`.
     #[inline(always)]
-    pub(super) fn add(&mut self, key: &K, value: A) -> bool {
-        let Some(total) = self.values.get_mut(key) else {
-            self.insert(key, value);
-            return true;
+    pub(super) fn add_all<T: Record>(
+        &mut self,
+        batch: &Batch,
+        keys: &KeyAccess<K, T>,
+        lift: impl Fn(&T) -> Result<A, Failure>,
+        cx: &mut Context,
+    ) -> Pass {
+        let (key_of, hashes) = (keys.of(batch), keys.hashes(batch, &self.hasher));
+        let hashes = &hashes[..];
+        cx.shell.pass(batch, move |row, record| {
+            let (key, value) = (key_of(row, record)?, lift(record)?);
+            self.add_hashed(self.hasher.known_or_new(hashes.get(row), key), key, value);
+            Ok(true)
+        })
+    }
+
+    /// Clones the key only if it is new.
+    #[inline(always)]
+    pub(super) fn add(&mut self, key: &K, value: A) {
+        self.add_hashed(self.hasher.hash_one(key), key, value);
+    }
+
+    #[inline(always)]
+    fn add_hashed(&mut self, hash: u64, key: &K, value: A) {
+        let Some((_, total)) = self.values.find_mut(hash, |(other, _)| other == key) else {
+            return self.insert(hash, key, value);
         };
         if let Err(failure) = guard(|| total.merge(value)) {
             self.spoil(key, failure);
         }
-        false
     }
 
     #[inline(never)]
-    fn insert(&mut self, key: &K, value: A) {
-        self.values.insert(key.clone(), value);
+    fn insert(&mut self, hash: u64, key: &K, value: A) {
+        let rehash = |(key, _): &(K, A)| self.hasher.hash_one(key);
+        self.values
+            .insert_unique(hash, (key.clone(), value), rehash);
     }
 
     #[cold]
@@ -61,12 +88,12 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
 
     /// Empties the table, which keeps its memory. `time` is that of the partials, if they have one.
     pub(super) fn send(&mut self, time: Option<i64>, parcel: &mut Parcel<K, A>, cx: &mut Context) {
-        for (key, spoiled) in self.spoiled.drain() {
-            self.values.remove(&key);
-            parcel.add(key, Err(spoiled), time, cx);
-        }
         for (key, value) in self.values.drain() {
-            parcel.add(key, Ok(value), time, cx);
+            let spoiled = match self.spoiled.is_empty() {
+                true => None,
+                false => self.spoiled.remove(&key),
+            };
+            parcel.add(key, spoiled.map_or(Ok(value), Err), time, cx);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! A cache-sized run of records, with what is known about each in side columns.
 
 use super::column::{self, Column};
-use super::{KeyGroup, Origin, Origins, Record, owner_of};
+use super::deal::Deal;
+use super::{KeyGroup, Origin, Origins, Record};
 
 /// Records in a full batch: enough to hide a virtual call, few enough to stay in the L1 or L2 cache.
 pub(crate) const BATCH: usize = 1024;
@@ -145,17 +146,10 @@ impl Batch {
 
     /// Deals the records to the `subtasks` that own their key groups. Origins stay behind.
     pub(crate) fn scatter(self, subtasks: usize) -> impl Iterator<Item = Batch> {
-        let mut targets = self.groups;
-        let mut sizes = vec![0; subtasks];
-        for target in &mut targets {
-            *target = owner_of(*target, subtasks);
-            sizes[usize::from(*target)] += 1;
-        }
-        let mut keys = self
-            .keys
-            .map(|keys| keys.scatter(&targets, &sizes).into_iter());
-        let times = column::scatter(self.times, &targets, &sizes);
-        let records = self.records.scatter(&targets, &sizes);
+        let deal = Deal::new(self.groups, subtasks);
+        let mut keys = self.keys.map(|keys| keys.scatter(&deal).into_iter());
+        let times = deal.apply(self.times);
+        let records = self.records.scatter(&deal);
         records
             .into_iter()
             .zip(times)

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::mem;
 
 use super::Record;
+use super::deal::Deal;
 
 pub(super) trait Column: Any + Send {
     fn len(&self) -> usize;
@@ -13,8 +14,7 @@ pub(super) trait Column: Any + Send {
 
     fn retain(&mut self, keep: &[bool]);
 
-    /// Deals row `i` to part `targets[i]`; part `p` gets `sizes[p]` rows.
-    fn scatter(self: Box<Self>, targets: &[u16], sizes: &[usize]) -> Vec<Box<dyn Column>>;
+    fn scatter(self: Box<Self>, deal: &Deal) -> Vec<Box<dyn Column>>;
 
     /// Appends a column of the same type.
     fn append(&mut self, other: Box<dyn Column>);
@@ -45,8 +45,8 @@ impl<T: Record> Column for Vec<T> {
         retain(self, keep);
     }
 
-    fn scatter(self: Box<Self>, targets: &[u16], sizes: &[usize]) -> Vec<Box<dyn Column>> {
-        scatter(*self, targets, sizes)
+    fn scatter(self: Box<Self>, deal: &Deal) -> Vec<Box<dyn Column>> {
+        deal.apply(*self)
             .into_iter()
             .map(|part| Box::new(part) as Box<dyn Column>)
             .collect()
@@ -67,33 +67,43 @@ pub(super) fn split_front<T>(rows: &mut Vec<T>, count: usize) -> Vec<T> {
 }
 
 pub(super) fn retain<T>(rows: &mut Vec<T>, keep: &[bool]) {
-    // Every row is swapped, kept or not, so no branch depends on the data.
+    let keep = &keep[..keep.len().min(rows.len())];
+    // Every row is moved, kept or not, so no branch depends on the data.
     let mut kept = 0;
-    let all = rows.as_mut_slice();
-    for (row, &keep) in keep.iter().enumerate().take(all.len()) {
-        all.swap(kept, row);
-        kept += usize::from(keep);
+    if mem::needs_drop::<T>() {
+        for (row, &keep) in keep.iter().enumerate() {
+            rows.swap(kept, row);
+            kept += usize::from(keep);
+        }
+    } else {
+        // Copying takes a third of the time of swapping, which is a sixth of the `chain` benchmark.
+        let all = rows.as_mut_ptr();
+        for (row, &keep) in keep.iter().enumerate() {
+            // SAFETY: `kept <= row < rows.len()`. What is overwritten needs no drop, nothing here
+            // can panic, and the stale copies from `kept` on are cut off below.
+            unsafe { all.add(row).copy_to(all.add(kept), 1) };
+            kept += usize::from(keep);
+        }
     }
     rows.truncate(kept);
 }
 
-pub(super) fn scatter<T>(rows: Vec<T>, targets: &[u16], sizes: &[usize]) -> Vec<Vec<T>> {
-    let capacity = |&size: &usize| if rows.is_empty() { 0 } else { size };
-    let mut parts: Vec<Vec<T>> = sizes.iter().map(capacity).map(Vec::with_capacity).collect();
-    for (row, &target) in rows.into_iter().zip(targets) {
-        parts[usize::from(target)].push(row);
-    }
-    parts
-}
-
 /// Row `i` is repeated up to position `ends[i]` of the result.
 pub(super) fn repeat<T: Copy>(rows: &[T], ends: &[usize]) -> Vec<T> {
-    let mut repeated = Vec::new();
-    if !rows.is_empty() {
-        repeated.reserve(ends.last().copied().unwrap_or(0));
-    }
+    /// Writing this many, of which the next row overwrites the excess, makes the loop predictable.
+    const STRIDE: usize = 16;
+    let (Some(&first), Some(&length)) = (rows.first(), ends.last()) else {
+        return Vec::new();
+    };
+    let mut repeated = vec![first; length + STRIDE];
+    let mut start = 0;
     for (&row, &end) in rows.iter().zip(ends) {
-        repeated.resize(end, row);
+        while start < end {
+            repeated[start..start + STRIDE].fill(row);
+            start += STRIDE;
+        }
+        start = end;
     }
+    repeated.truncate(length);
     repeated
 }

@@ -38,7 +38,6 @@ pub(crate) fn combine_panes<K: Key, T: Record, A: Aggregate>(
             by_start: BTreeMap::new(),
             recent: Default::default(),
             spare: Vec::new(),
-            keys: 0,
             watermark: BEFORE_TIME,
             next_closing: BEFORE_TIME,
         },
@@ -58,8 +57,6 @@ struct OpenPanes<K, A> {
     /// Two, as records that are out of order go to either side of a pane's edge.
     recent: [(Pane, usize); 2],
     spare: Vec<Totals<K, A>>,
-    /// In all panes together.
-    keys: usize,
     watermark: i64,
     /// The watermark that closes the next window.
     next_closing: i64,
@@ -75,6 +72,15 @@ impl<K: Key, A: Aggregate> OpenPanes<K, A> {
             return Ok(Some(*index));
         }
         self.search(time)
+    }
+
+    /// The place in `panes` for all these times, if they share one, as most batches' do.
+    fn find_all(&mut self, times: &[i64]) -> Option<usize> {
+        let index = self.find(*times.first()?).ok()??;
+        let Pane { start, end, .. } = self.panes[index].0;
+        // A difference is negative for a time outside. Sign bits vectorize where comparisons do not.
+        let outside = |signs, time: &i64| signs | (time - start) | (end - 1 - time);
+        (times.iter().fold(0, outside) >= 0).then_some(index)
     }
 
     #[inline(never)]
@@ -111,7 +117,6 @@ impl<K: Key, A: Aggregate> OpenPanes<K, A> {
                 self.panes.push((pane, totals));
                 continue;
             }
-            self.keys -= totals.len();
             totals.send(Some(pane.start), &mut parcel, cx);
             if self.spare.len() < SPARE_TABLES {
                 self.spare.push(totals);
@@ -135,21 +140,21 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
         let (key_of, lift, open) = (self.keys.of(batch), &*self.lift, &mut self.open);
         let times = &batch.times[..];
-        let (mut new_keys, mut in_no_window) = (0, 0);
-        let pass = cx.shell.pass(batch, |row, record| {
-            match open.find(times[row])? {
-                Some(index) => {
-                    let totals = &mut open.panes[index].1;
-                    new_keys += usize::from(totals.add(key_of(row, record)?, lift(record)?));
+        let mut in_no_window = 0;
+        let pass = match open.find_all(times) {
+            Some(index) => open.panes[index].1.add_all(batch, &self.keys, lift, cx),
+            None => cx.shell.pass(batch, |row, record| {
+                match open.find(times[row])? {
+                    Some(index) => open.panes[index].1.add(key_of(row, record)?, lift(record)?),
+                    None => in_no_window += 1,
                 }
-                None => in_no_window += 1,
-            }
-            Ok(true)
-        });
+                Ok(true)
+            }),
+        };
         cx.count_ok(pass.take_passed(batch).len() - in_no_window);
         cx.count_filtered(in_no_window);
-        open.keys += new_keys;
-        if open.keys > MAX_KEYS || open.panes.len() > MAX_PANES {
+        let keys: usize = open.panes.iter().map(|(_, totals)| totals.len()).sum();
+        if keys > MAX_KEYS || open.panes.len() > MAX_PANES {
             open.send(END_OF_TIME, cx);
         }
         Ok(Step::after(pass, batch))

@@ -1,0 +1,93 @@
+//! The hash by which tables in memory find a key. It is seeded afresh for each table.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::hint::{cold_path, select_unpredictable};
+
+use foldhash::fast::{FoldHasher, RandomState};
+
+/// foldhash, fed short strings in a way that does not branch on their length: the processor
+/// guesses the length of a word or a name wrong about every other time.
+#[derive(Clone, Default)]
+pub(crate) struct TableHash(RandomState);
+
+pub(crate) struct TableHasher(FoldHasher<'static>);
+
+impl TableHash {
+    /// The hash of `key`, which is nearly always `known`.
+    #[inline(always)]
+    pub(crate) fn known_or_new(&self, known: Option<&u64>, key: &impl Hash) -> u64 {
+        known.copied().unwrap_or_else(|| {
+            cold_path();
+            self.hash_one(key)
+        })
+    }
+}
+
+impl BuildHasher for TableHash {
+    type Hasher = TableHasher;
+
+    #[inline(always)]
+    fn build_hasher(&self) -> TableHasher {
+        TableHasher(self.0.build_hasher())
+    }
+}
+
+macro_rules! passes_on {
+    ($($method:ident($kind:ty)),*) => {$(
+        #[inline(always)]
+        fn $method(&mut self, value: $kind) {
+            self.0.$method(value);
+        }
+    )*};
+}
+
+impl Hasher for TableHasher {
+    passes_on! {
+        write_u8(u8), write_u16(u16), write_u32(u32), write_u64(u64), write_u128(u128),
+        write_usize(usize)
+    }
+
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) {
+        let length = bytes.len();
+        if !(1..=16).contains(&length) {
+            return self.0.write(bytes);
+        }
+        // Three bytes cover up to three, and four overlapping words cover from four to sixteen.
+        let few = [length as u8, bytes[0], bytes[length / 2], bytes[length - 1]];
+        let many = select_unpredictable(length < 4, &[0; 4][..], bytes);
+        let word = |at: usize| {
+            let word = many[at..].first_chunk().copied().unwrap_or_default();
+            u64::from(u32::from_le_bytes(word))
+        };
+        let (last, step) = (many.len() - 4, many.len() / 8 * 4);
+        self.0.write_u64(word(0) << 32 | word(step));
+        self.0.write_u64(word(last) << 32 | word(last - step));
+        self.0.write_u32(u32::from_le_bytes(few));
+    }
+
+    #[inline(always)]
+    fn finish(&self) -> u64 {
+        self.0.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn every_byte_and_the_length_count() {
+        let (hasher, mut hashes) = (TableHash::default(), HashSet::new());
+        for length in 0..40 {
+            let plain = "a".repeat(length);
+            assert!(hashes.insert(hasher.hash_one(&plain)));
+            for at in 0..length {
+                let changed = format!("{}b{}", &plain[..at], &plain[at + 1..]);
+                assert!(hashes.insert(hasher.hash_one(&changed)), "{changed}");
+            }
+        }
+    }
+}
