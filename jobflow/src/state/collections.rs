@@ -125,7 +125,7 @@ impl<T: Clone> List<T> {
 
     /// Keeps only the items for which `keep` holds.
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
-        // imbl 7.1's own `retain` can lose and repeat items of a vector that shares structure.
+        // imbl 7.1's own `retain` keeps the wrong items of some vectors.
         self.0 = self.iter().filter(|item| keep(item)).cloned().collect();
     }
 
