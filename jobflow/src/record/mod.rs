@@ -7,6 +7,7 @@ mod deal;
 mod key;
 mod key_hash;
 mod origin;
+mod prefetch;
 mod table_hash;
 
 use std::any::{TypeId, type_name};
@@ -19,6 +20,7 @@ pub use key::Key;
 pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
 pub(crate) use origin::Origins;
 pub use origin::{Locator, Origin};
+pub(crate) use prefetch::prefetch;
 pub(crate) use table_hash::TableHash;
 
 /// What a stream can carry: any `Serialize + DeserializeOwned + Send + 'static` type.

@@ -3,18 +3,20 @@
 use std::hash::BuildHasher;
 use std::{array, mem};
 
-use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::OccupiedEntry;
 
-use crate::record::Key;
+use crate::record::{Key, TableHash, prefetch};
 
 /// A table grows a shard at a time, so that ten million keys never hold a worker up for long.
 const SHARDS: usize = 64;
 
+/// A table with fewer bytes of entries stays in the cache by itself.
+const CACHED_BYTES: usize = 512 << 10;
+
 pub(crate) struct KeyedMap<K, V> {
     shards: Box<[HashTable<(K, V)>; SHARDS]>,
-    hasher: RandomState,
+    hasher: TableHash,
 }
 
 /// Where a key is or would be.
@@ -28,22 +30,27 @@ pub(crate) struct Taken<'a, K, V>(OccupiedEntry<'a, (K, V)>);
 pub(crate) struct Free<'a, K, V> {
     shard: &'a mut HashTable<(K, V)>,
     hash: u64,
-    hasher: &'a RandomState,
+    hasher: &'a TableHash,
+}
+
+/// A shard itself goes by the lowest bits and the highest seven.
+#[inline(always)]
+fn shard_of(hash: u64) -> usize {
+    (hash >> 48) as usize % SHARDS
 }
 
 impl<K: Key, V> KeyedMap<K, V> {
     pub(crate) fn new() -> Self {
         KeyedMap {
             shards: Box::new(array::from_fn(|_| HashTable::new())),
-            hasher: RandomState::default(),
+            hasher: TableHash::default(),
         }
     }
 
     #[inline(always)]
     pub(crate) fn place(&mut self, key: &K) -> Place<'_, K, V> {
         let hash = self.hasher.hash_one(key);
-        // The table itself goes by the lowest bits and the highest seven.
-        let shard = &mut self.shards[(hash >> 48) as usize % SHARDS];
+        let shard = &mut self.shards[shard_of(hash)];
         match shard.find_entry(hash, |(other, _)| other == key) {
             Ok(entry) => Place::Taken(Taken(entry)),
             Err(absent) => Place::Free(Free {
@@ -51,6 +58,19 @@ impl<K: Key, V> KeyedMap<K, V> {
                 hash,
                 hasher: &self.hasher,
             }),
+        }
+    }
+
+    /// Starts loading the entries with these hashes, so that the waits for memory overlap.
+    #[inline]
+    pub(crate) fn warm(&self, hashes: impl FnOnce(&TableHash) -> Vec<u64>) {
+        if self.shards[0].len() * SHARDS * size_of::<(K, V)>() < CACHED_BYTES {
+            return;
+        }
+        for hash in hashes(&self.hasher) {
+            if let Some(entry) = self.shards[shard_of(hash)].iter_hash(hash).next() {
+                prefetch(entry);
+            }
         }
     }
 

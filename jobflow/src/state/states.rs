@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 
 use super::slot::{Bare, CLEARED, Deadlines, NEVER, Slot};
 use super::{KeyedMap, Place, State};
-use crate::record::Key;
+use crate::record::{Key, TableHash};
 use crate::shell::Failure;
 use crate::time::{Clock, Schedule, Timer};
 
@@ -41,7 +41,7 @@ pub(crate) struct States<K, S> {
 
 enum Store<K, S> {
     Bare(KeyedMap<K, Bare<S>>),
-    Timed(KeyedMap<K, Slot<S>>, Agenda<K>),
+    Timed(KeyedMap<K, Slot<S>>, Box<Agenda<K>>),
 }
 
 struct Agenda<K> {
@@ -58,7 +58,7 @@ impl<K: Key, S: State + Default> States<K, S> {
                 schedules,
                 lifetime,
             };
-            Store::Timed(KeyedMap::new(), agenda)
+            Store::Timed(KeyedMap::new(), Box::new(agenda))
         } else {
             Store::Bare(KeyedMap::new())
         };
@@ -114,6 +114,15 @@ impl<K: Key, S: State + Default> States<K, S> {
                 agenda.store(place, key, state, expiry, changes);
                 Ok(value)
             }
+        }
+    }
+
+    /// See [`KeyedMap::warm`].
+    #[inline]
+    pub(crate) fn warm(&self, hashes: impl FnOnce(&TableHash) -> Vec<u64>) {
+        match &self.store {
+            Store::Bare(slots) => slots.warm(hashes),
+            Store::Timed(slots, _) => slots.warm(hashes),
         }
     }
 

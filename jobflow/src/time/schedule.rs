@@ -9,10 +9,44 @@ use std::collections::BinaryHeap;
 
 use hashbrown::HashMap;
 
+/// A stretch of time is `2^STRETCH_BITS` milliseconds long.
+const STRETCH_BITS: u32 = 8;
+
 pub(crate) struct Schedule<K> {
-    keys: HashMap<i64, Vec<K>>,
-    /// The times in `keys`.
-    times: BinaryHeap<Reverse<i64>>,
+    /// The bookings up to the stretch `horizon`. It is empty only if `far` is.
+    near: Lists<K>,
+    /// The others, by their stretches: a list for each millisecond would not stay in the cache.
+    far: Lists<(i64, K)>,
+    horizon: i64,
+}
+
+/// Lists that are not empty, each under a number.
+struct Lists<T> {
+    lists: HashMap<i64, Vec<T>>,
+    /// Those in `lists`.
+    numbers: BinaryHeap<Reverse<i64>>,
+}
+
+impl<T> Lists<T> {
+    fn new() -> Self {
+        Lists {
+            lists: HashMap::new(),
+            numbers: BinaryHeap::new(),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, number: i64, item: T) {
+        let new_list = || {
+            self.numbers.push(Reverse(number));
+            Vec::with_capacity(1)
+        };
+        self.lists.entry(number).or_insert_with(new_list).push(item);
+    }
+
+    fn pop_list(&mut self) -> Option<(i64, Vec<T>)> {
+        self.lists.remove_entry(&self.numbers.pop()?.0)
+    }
 }
 
 /// The time that a key is booked for. It is kept with the key's state.
@@ -40,8 +74,9 @@ impl Booking {
 impl<K> Schedule<K> {
     pub(crate) fn new() -> Self {
         Schedule {
-            keys: HashMap::new(),
-            times: BinaryHeap::new(),
+            near: Lists::new(),
+            far: Lists::new(),
+            horizon: 0,
         }
     }
 
@@ -55,29 +90,75 @@ impl<K> Schedule<K> {
     }
 
     fn push(&mut self, time: i64, key: K) {
-        let new_time = || {
-            self.times.push(Reverse(time));
-            Vec::with_capacity(1)
-        };
-        self.keys.entry(time).or_insert_with(new_time).push(key);
+        let stretch = time >> STRETCH_BITS;
+        if self.next().is_none() {
+            self.horizon = stretch;
+        }
+        if stretch <= self.horizon {
+            self.near.push(time, key);
+        } else {
+            self.far.push(stretch, (time, key));
+        }
     }
 
     /// The earliest time that a key is booked for.
     #[inline]
     pub(crate) fn next(&self) -> Option<i64> {
-        self.times.peek().map(|time| time.0)
+        self.near.numbers.peek().map(|time| time.0)
+    }
+
+    /// The first of the keys that `pop` will give up to `limit`, if none is booked meanwhile.
+    pub(crate) fn upcoming(&self, limit: i64) -> impl Iterator<Item = &K> {
+        let first = self.next().unwrap_or(i64::MAX);
+        let times = first..=limit.min(first.saturating_add(1 << STRETCH_BITS));
+        let lists = times.filter_map(|time| self.near.lists.get(&time));
+        lists.flat_map(|keys| keys.iter().rev())
     }
 
     /// Takes the earliest booking up to `limit`. Of those for one time, the latest made comes first.
     #[inline]
     pub(crate) fn pop(&mut self, limit: i64) -> Option<(i64, K)> {
         let time = self.next().filter(|&time| time <= limit)?;
-        let keys = self.keys.get_mut(&time)?;
+        let keys = self.near.lists.get_mut(&time)?;
         let key = keys.pop()?;
         if keys.is_empty() {
-            self.keys.remove(&time);
-            self.times.pop();
+            self.near.pop_list();
+            self.refill();
         }
         Some((time, key))
+    }
+
+    fn refill(&mut self) {
+        if self.next().is_none()
+            && let Some((stretch, bookings)) = self.far.pop_list()
+        {
+            self.horizon = stretch;
+            for (time, key) in bookings {
+                self.near.push(time, key);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn near_and_far_bookings_come_up_by_time_and_then_latest_first() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut schedule, mut model) = (Schedule::new(), BinaryHeap::new());
+        for key in 0..5000 {
+            if random.bool() {
+                let time = random.i64(-40..40) * 50;
+                schedule.book(&mut Booking::default(), time, || key);
+                model.push((Reverse(time), key));
+            } else {
+                let expected = model.pop().map(|(time, key)| (time.0, key));
+                let upcoming = schedule.upcoming(2000).next().copied();
+                assert_eq!(upcoming, expected.map(|(_, key)| key));
+                assert_eq!(schedule.pop(2000), expected);
+            }
+        }
     }
 }

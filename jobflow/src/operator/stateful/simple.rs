@@ -73,11 +73,10 @@ where
     ) -> Step {
         let (key_of, call) = (self.keys.of(batch), &*self.call);
         let (times, wall) = (&batch.times[..], cx.shell.now.wall);
-        let mut values = Vec::with_capacity(batch.len());
-        let pass = cx.shell.pass(batch, |row, record| {
+        states.warm(|hasher| self.keys.hashes(batch, hasher));
+        let (values, pass) = cx.shell.collect(batch, |row, record| {
             let call = |state: &mut S, changes: &mut Changes| call(state, record, changes);
-            values.push(states.update(key_of(row, record)?, time_of(times, row, wall), call)?);
-            Ok(true)
+            states.update(key_of(row, record)?, time_of(times, row, wall), call)
         });
         let output = (self.assemble)(pass.take_passed(batch), values, cx);
         cx.emit(output);

@@ -8,6 +8,7 @@ mod panes;
 mod results;
 mod sessions;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -133,6 +134,8 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
     fn advance(&mut self, limit: i64, cx: &mut Context) -> Option<Step> {
         let fold = &*self.fold;
         let mut results = Results::new();
+        let upcoming = self.schedule.upcoming(limit).take(F::AT_ONCE);
+        (self.slots).warm(|hasher| upcoming.map(|key| hasher.hash_one(key)).collect());
         for _ in 0..BATCH {
             let Some((time, key)) = self.schedule.pop(limit) else {
                 break;
@@ -174,6 +177,7 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
 
 impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        self.slots.warm(|hasher| self.keys.hashes(batch, hasher));
         let (key_of, fold, watermark) = (self.keys.of(batch), &*self.fold, self.watermark);
         let (layout, slots, schedule) = (&mut self.layout, &mut self.slots, &mut self.schedule);
         let times = match self.clock {
@@ -192,21 +196,22 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
                 watermark,
             };
             let emit = |window, value| results.push(key, window, fold.finish(value));
-            let mut place = slots.place(key);
-            let mut new = Booked::default();
-            let Booked { slot, booking } = match &mut place {
-                Place::Taken(taken) => taken.value(),
-                Place::Free(_) => &mut new,
-            };
-            match layout.add(fold, slot, arrival, emit)? {
-                Some(due) => {
-                    schedule.book(booking, due, || key.clone());
-                    if let Place::Free(free) = place {
-                        free.insert(key.clone(), new);
-                    }
+            // In two arms, so that the compiler knows a new slot to be empty.
+            let due = match slots.place(key) {
+                Place::Taken(mut taken) => {
+                    let Booked { slot, booking } = taken.value();
+                    let due = layout.add(fold, slot, arrival, emit)?;
+                    due.inspect(|&due| schedule.book(booking, due, || key.clone()))
                 }
-                None => in_no_window += 1,
-            }
+                Place::Free(free) => {
+                    let (mut slot, mut booking) = Default::default();
+                    layout.add(fold, &mut slot, arrival, emit)?.inspect(|&due| {
+                        schedule.book(&mut booking, due, || key.clone());
+                        free.insert(key.clone(), Booked { slot, booking });
+                    })
+                }
+            };
+            in_no_window += usize::from(due.is_none());
             Ok(results.len() < F::AT_ONCE)
         });
         cx.count_ok(pass.take_passed(batch).len() - in_no_window);
