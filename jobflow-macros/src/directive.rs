@@ -15,7 +15,9 @@ use crate::syntax::one_of;
 const DIRECTIVES: &[(&str, &str)] = &[
     ("dead_letter", "DeadLetter"),
     ("skip", "Skip"),
+    ("restart", "Restart"),
     ("stop", "Stop"),
+    ("escalate", "Escalate"),
     ("retry", "Retry"),
 ];
 

@@ -11,9 +11,11 @@
 #[path = "private.rs"]
 pub mod __private;
 mod aggregate;
+mod checkpoint;
 #[cfg(feature = "cli")]
 mod cli;
 pub mod connector;
+mod disk;
 mod doc_flow;
 mod files;
 mod job;
@@ -34,6 +36,7 @@ mod time;
 pub use jobflow_macros::{Aggregate, DomainError, Job, State, job_flow, operators};
 
 pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, Top};
+pub use checkpoint::{CheckpointError, Misfit};
 #[cfg(feature = "cli")]
 pub use cli::main;
 pub use files::{Csv, Files, JsonLines, Lines};
@@ -45,12 +48,12 @@ pub use operator::lookup::Rows;
 pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, WallTimers};
 pub use record::{Key, Origin, Record};
 pub use runtime::{
-    FlowFailure, FlowReport, OperatorReport, Outcome, Report, Runner, Running, StartError,
-    WatermarkReport,
+    CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, Report, RestartReport,
+    RestartStrategy, ResumeReport, Runner, Running, StartError, Supervision, WatermarkReport,
 };
 pub use shell::{
-    CodeSpan, Counts, Description, Directive, DomainError, ErrorHandler, Failure, Fault, Kind,
-    Location, Retry,
+    CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,
+    Fault, Kind, Location, Retry,
 };
 pub use state::{List, Map, Set, State};
 pub use stdio::Stdin;
@@ -68,9 +71,10 @@ pub mod prelude {
     pub use std::process::ExitCode;
 
     pub use crate::{
-        Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, Failure, Fault,
-        Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome, Retry, Runner,
-        Secret, Session, Set, Sliding, State, Stdin, Stream, Sum, Top, Tumbling, Window, Windowed,
-        days, hours, job_flow, millis, mins, operators, plain, reject, secs,
+        Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
+        Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome,
+        RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin, Stream, Sum,
+        Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow, millis, mins,
+        operators, plain, reject, secs,
     };
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use jobflow::connector::{ConnectorError, Intake, Sink, Subtask, Writer};
+use jobflow::connector::{Boundary, ConnectorError, Intake, Sink, Subtask, Writer};
 use serde::{Deserialize, Serialize};
 
 #[inline]
@@ -58,7 +58,7 @@ impl Sink<u64> for DigestSink {
         Ok(Digest::default())
     }
 
-    fn commit(&self, prepared: Vec<Digest>) -> Result<(), ConnectorError> {
+    fn commit(&self, _: u64, prepared: Vec<Digest>) -> Result<(), ConnectorError> {
         for digest in prepared {
             self.rows.fetch_add(digest.rows, Relaxed);
             self.sum.fetch_add(digest.sum, Relaxed);
@@ -77,7 +77,7 @@ impl Writer<u64> for Digest {
         Ok(())
     }
 
-    fn prepare(&mut self) -> Result<Option<Digest>, ConnectorError> {
+    fn prepare(&mut self, _: Boundary) -> Result<Option<Digest>, ConnectorError> {
         Ok(Some(std::mem::take(self)))
     }
 }

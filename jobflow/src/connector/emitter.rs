@@ -144,6 +144,7 @@ impl<'a, T: Record> Emitter<'a, T> {
             origin: mark.and_then(|mark| self.origins.locate(mark)),
             ..Subject::new(record())
         };
+        self.shell.uncounted = self.records.len();
         self.hold = self.shell.settle_once(failure, &subject).err();
         self.room = match self.hold {
             Some(_) => 0,

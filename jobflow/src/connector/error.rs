@@ -10,8 +10,10 @@ use std::error::Error;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ConnectorError {
-    /// The flow fails, or does not start.
+    /// The flow fails and may be restarted, or does not start.
     Failed(Box<dyn Error + Send + Sync>),
+    /// The same, where a restart cannot help, as with a damaged file.
+    Lasting(Box<dyn Error + Send + Sync>),
     /// Whoever read the output wants no more of it, as when a pipe closes. The run ends quietly.
     Closed,
 }

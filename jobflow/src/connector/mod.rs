@@ -19,7 +19,7 @@ pub use emitter::Emitter;
 pub use error::ConnectorError;
 pub use intake::Intake;
 pub use overlay::claim_terminal;
-pub use sink::{Sink, SinkStart, Writer};
+pub use sink::{Boundary, Sink, SinkStart, Writer};
 pub use source::{Reader, Source, Status};
 
 pub use crate::record::{Locator, Origin};

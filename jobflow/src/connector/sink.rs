@@ -1,13 +1,16 @@
 //! The traits of a sink.
 
+use std::time::Instant;
+
 use super::{ConnectorError, Intake, Subtask};
 use crate::record::Record;
 
 /// Where records of type `T` leave a flow.
 ///
-/// Output can be published in two phases. Each subtask's [`Writer`] *prepares* what it has written,
-/// and once the whole flow has got that far, the sink *commits* it. A sink that publishes at once
-/// has `()` as its `Commit` and nothing to do in either.
+/// Output can be published in two phases, which makes it exactly-once. At each checkpoint every
+/// subtask's [`Writer`] *prepares* what it has written, and once the checkpoint is stored, the sink
+/// *commits* that. A sink that publishes at once has `()` as its `Commit` and nothing to do in
+/// either; after a crash it gets the records since the last checkpoint again.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sink for records of type `{T}`",
     note = "use `Files` or `Collect`; to call a closure on each record, use `for_each`"
@@ -27,16 +30,46 @@ pub trait Sink<T: Record>: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Called once every sink of the job has started, before any writer is opened, and may block.
+    ///
+    /// `prepared` is what the checkpoint that the flow goes on from holds, if there is one. It may
+    /// or may not have been committed, and must be now. What was written later must be discarded.
+    fn recover(
+        &self,
+        start: &SinkStart,
+        prepared: Vec<Self::Commit>,
+    ) -> Result<(), ConnectorError> {
+        match start.checkpoint {
+            Some(checkpoint) if !prepared.is_empty() => self.commit(checkpoint, prepared),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether `recover` notices output that was committed after the checkpoint which it is given,
+    /// and then refuses or takes it back. If not, a damaged checkpoint that holds commits of this
+    /// sink cannot be replaced by the one before it.
+    fn notices_later_commits(&self) -> bool {
+        false
+    }
+
     /// Makes a subtask's writer, on the thread that will call it.
     fn open(&self, subtask: &Subtask) -> Result<Self::Writer, ConnectorError>;
 
-    /// Publishes what the writers have prepared, which may be nothing. It may block, and must be
-    /// safe to repeat. It is called only once the dead letters up to that point are on the disk.
-    fn commit(&self, _prepared: Vec<Self::Commit>) -> Result<(), ConnectorError> {
+    /// Makes what the writers have prepared durable, before the checkpoint that names it is stored.
+    /// It may block: no records wait for it.
+    fn sync(&self, _prepared: &[Self::Commit]) -> Result<(), ConnectorError> {
         Ok(())
     }
 
-    /// Called once when the flow is over, however it ended, after all writers have been dropped.
+    /// Publishes what the writers have prepared for a checkpoint, which may be nothing. Checkpoints'
+    /// numbers rise, and one is committed before the next begins.
+    ///
+    /// It may block, and must be safe to repeat, also in another process.
+    fn commit(&self, _checkpoint: u64, _prepared: Vec<Self::Commit>) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
+    /// Called once when the flow is over or is to be restarted, after all writers have been dropped.
     /// It is also called if `start` failed or was never reached.
     fn close(&self) {}
 }
@@ -47,6 +80,24 @@ pub trait Sink<T: Record>: Send + Sync + 'static {
 pub struct SinkStart {
     /// Whether the user allows an earlier run's output to be replaced.
     pub overwrite: bool,
+    /// Twelve hexadecimal digits that name this flow's output. They stay the same when it is
+    /// restarted, resumed or started from a savepoint, and change when it starts anew.
+    pub lineage: String,
+    /// The checkpoint that this sink goes on from, unless it starts with nothing.
+    pub checkpoint: Option<u64>,
+    /// Whether the user chose that checkpoint, and so may have chosen another destination too.
+    pub is_savepoint: bool,
+}
+
+/// Where in its input a writer is asked to prepare.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Boundary {
+    /// The checkpoint that begins, or `None` if the writer gets no more records: the input has
+    /// ended, or the flow stops.
+    pub checkpoint: Option<u64>,
+    /// The present. In a test it is the test's clock.
+    pub now: Instant,
 }
 
 /// Writes the records of one subtask. If the flow fails, it is dropped unprepared.
@@ -64,9 +115,9 @@ pub trait Writer<T: Record>: 'static {
         Ok(())
     }
 
-    /// Makes all that has been written durable, without publishing it. It is called at the end of
-    /// the input, after `flush`.
-    fn prepare(&mut self) -> Result<Option<Self::Commit>, ConnectorError> {
+    /// Hands over what has been written since the last call, without publishing it. It is called
+    /// after `flush`.
+    fn prepare(&mut self, _at: Boundary) -> Result<Option<Self::Commit>, ConnectorError> {
         Ok(None)
     }
 }

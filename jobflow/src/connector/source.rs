@@ -43,6 +43,21 @@ pub trait Source: Send + Sync + 'static {
     /// flows, and may block. This is the place to find out that the input is missing or unfit.
     fn splits(&self, parallelism: usize) -> Result<Vec<Self::Split>, ConnectorError>;
 
+    /// Called in place of [`splits`](Self::splits) when the flow goes on from a checkpoint, with the
+    /// position of every split, ended or not. It may block. This is the place to refuse an input
+    /// that is no longer the one which those positions are in.
+    fn resume(&self, _positions: &[Self::Split]) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
+    /// Whether opening an earlier position of this split gives the same records again.
+    ///
+    /// If not, what was read after the last checkpoint is lost in a crash. A bounded input is then
+    /// never resumed, since its result would be wrong; an endless one goes on with its state.
+    fn replays(&self, _split: &Self::Split) -> bool {
+        true
+    }
+
     /// What to call a split when it holds the watermark back, if its number says too little.
     fn name(&self, _split: &Self::Split) -> Option<String> {
         None
@@ -56,8 +71,12 @@ pub trait Source: Send + Sync + 'static {
     /// Starts reading a split at its position, on the thread that will poll the reader.
     fn open(&self, split: Self::Split, subtask: &Subtask) -> Result<Self::Reader, ConnectorError>;
 
-    /// Called once when the flow is over, however it ended, after all readers have been dropped.
+    /// Called once when the flow is over or is to be restarted, after all readers have been dropped.
+    /// For a restart the flow's function is called again, and makes a new source.
     fn close(&self) {}
+
+    /// Called after `close` if the flow is not restarted.
+    fn retire(&self) {}
 }
 
 /// Reads one split.
@@ -78,7 +97,7 @@ pub trait Reader: 'static {
     }
 
     /// The split with its position just after the last record that was handed over or rejected.
-    /// Opening it must give the rest. It is called between polls.
+    /// Opening it must give the rest. It is called between polls, and after the last.
     fn position(&self) -> Self::Split;
 }
 

@@ -49,6 +49,7 @@ pub struct Files<F = Lines> {
     options: Options<F>,
     inputs: Inputs,
     output: write::Output,
+    rolling: write::Rolling,
 }
 
 impl Files {
@@ -75,6 +76,7 @@ impl<F> Files<F> {
             options,
             inputs: Inputs::default(),
             output: write::Output::default(),
+            rolling: write::Rolling::DEFAULT,
         }
     }
 }
@@ -92,7 +94,10 @@ impl<T> Files<Csv<T>> {
 
 impl<F: Clone> Clone for Files<F> {
     fn clone(&self) -> Self {
-        Files::new(&self.path, self.options.clone())
+        Files {
+            rolling: self.rolling,
+            ..Files::new(&self.path, self.options.clone())
+        }
     }
 }
 

@@ -127,7 +127,7 @@ impl LetterRun {
 }
 
 /// Sorted. What is not a folder has none.
-fn names_in(folder: &Path) -> Result<Vec<String>, StoreError> {
+pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, StoreError> {
     let list = || -> io::Result<Vec<String>> {
         let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
         fs::read_dir(folder)?.map(|entry| entry.map(name)).collect()

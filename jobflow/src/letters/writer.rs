@@ -1,27 +1,35 @@
 //! Appending letters to a segment.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::format::{self, EXTENSION, Header};
 use super::{LetterRun, LetterStore, StoreError};
+use crate::disk::{Access, create_folder, sync_folder};
 use crate::shell::Entry;
 
 /// Letters gather in memory up to this size, unless the task goes idle first.
 const BUFFER_BYTES: usize = 64 * 1024;
 
+/// A name for a run that starts now. Later runs sort after it.
+pub(crate) fn new_run_name() -> String {
+    let now = jiff::Timestamp::now();
+    now.strftime("%Y%m%dT%H%M%S%.6fZ").to_string()
+}
+
 /// Makes the folder for one run of a flow, which marks it as the latest.
-pub(crate) fn start_run(store: &LetterStore, flow: &str) -> Result<LetterRun, StoreError> {
+pub(crate) fn start_run(
+    store: &LetterStore,
+    flow: &str,
+    name: &str,
+) -> Result<LetterRun, StoreError> {
     for earlier in store.runs_of(flow)? {
         // This removes only the folders of runs that left no letters.
         let _ = fs::remove_dir(&earlier.folder);
     }
-    let name = jiff::Timestamp::now()
-        .strftime("%Y%m%dT%H%M%S%.6fZ")
-        .to_string();
-    let run = store.run(flow, name);
-    create_private_folder(&run.folder).map_err(StoreError::writing(&run.folder))?;
+    let run = store.run(flow, name.to_owned());
+    create_folder(&run.folder, Access::Private).map_err(StoreError::writing(&run.folder))?;
     Ok(run)
 }
 
@@ -32,6 +40,8 @@ pub(crate) struct LetterWriter {
     file: Option<File>,
     buffer: Vec<u8>,
     letters: u64,
+    /// Bytes in the file.
+    length: u64,
 }
 
 impl LetterWriter {
@@ -42,6 +52,7 @@ impl LetterWriter {
             file: None,
             buffer: Vec::new(),
             letters: 0,
+            length: 0,
         }
     }
 
@@ -75,9 +86,16 @@ impl LetterWriter {
                 Some(file) => file,
                 None => writer.file.insert(writer.create()?),
             };
+            writer.length += writer.buffer.len() as u64;
             // Cleared even on failure: writing part of it twice would damage the segment.
             file.write_all(writer.buffer.drain(..).as_slice())
         })
+    }
+
+    /// Flushes, and gives the segment's name and length if it has any letters.
+    pub(crate) fn extent(&mut self) -> Result<Option<(String, u64)>, StoreError> {
+        self.flush()?;
+        Ok((self.length > 0).then(|| (self.header.segment.clone(), self.length)))
     }
 
     /// Waits until the letters are on the disk.
@@ -98,7 +116,7 @@ impl LetterWriter {
 
     fn create(&self) -> io::Result<File> {
         // Another run may have cleared the folder away while it was empty.
-        create_private_folder(&self.folder)?;
+        create_folder(&self.folder, Access::Private)?;
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -108,20 +126,4 @@ impl LetterWriter {
             .with_extension(EXTENSION);
         options.append(true).create_new(true).open(path)
     }
-}
-
-/// Letters hold users' data, so only the user who runs the job may read them.
-fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
-}
-
-/// A new file lasts only once the folder that names it is on the disk too.
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) {
-        File::open(folder)?.sync_all()?;
-    }
-    Ok(())
 }

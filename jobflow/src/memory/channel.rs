@@ -162,7 +162,19 @@ impl<T: Record> Source for Channel<T> {
         })
     }
 
+    fn resume(&self, _: &[()]) -> Result<(), ConnectorError> {
+        self.splits(1).map(drop)
+    }
+
+    fn replays(&self, (): &()) -> bool {
+        false
+    }
+
     fn close(&self) {
+        self.0.is_claimed.store(false, SeqCst);
+    }
+
+    fn retire(&self) {
         lock(&self.0.receiver).take();
     }
 }

@@ -75,6 +75,16 @@ impl<T: Record, F: Fn(u64) -> T + Send + Sync + 'static> Source for Generator<F>
         Ok((0..step).map(|next| Indices { next, step, end }).collect())
     }
 
+    fn resume(&self, positions: &[Indices]) -> Result<(), ConnectorError> {
+        match positions
+            .iter()
+            .all(|split| split.end == self.count.unwrap_or(u64::MAX))
+        {
+            true => Ok(()),
+            false => Err("the number of records to generate has changed".into()),
+        }
+    }
+
     fn size(&self, split: &Indices) -> Option<u64> {
         self.count.map(|_| split.len())
     }

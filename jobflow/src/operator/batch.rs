@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{Batch, Record};
+use crate::state::{Restore, Saved, StateError};
 
 pub(crate) fn batch<T: Record>(size: usize, max_wait: Duration) -> Factory {
     factory(move |_| Gather::<T> {
         size,
         max_wait,
         list: Vec::new(),
+        restored: Vec::new(),
     })
 }
 
@@ -18,6 +20,8 @@ struct Gather<T> {
     size: usize,
     max_wait: Duration,
     list: Vec<T>,
+    /// What was waiting at the checkpoint, until it is gathered again.
+    restored: Vec<T>,
 }
 
 impl<T: Record> Gather<T> {
@@ -26,12 +30,12 @@ impl<T: Record> Gather<T> {
         cx.count_ok(self.list.len());
         mem::take(&mut self.list)
     }
-}
 
-impl<T: Record> Operator for Gather<T> {
-    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+    fn gather(&mut self, records: Vec<T>, cx: &mut Context) {
+        let restored = mem::take(&mut self.restored);
+        cx.shell.meter.input.add(restored.len());
         let mut lists = Vec::new();
-        for record in batch.take().into_records() {
+        for record in restored.into_iter().chain(records) {
             if self.list.is_empty() {
                 cx.wake_at = cx.shell.now.instant.checked_add(self.max_wait);
             }
@@ -41,14 +45,39 @@ impl<T: Record> Operator for Gather<T> {
             }
         }
         cx.emit(Batch::new(lists));
+    }
+}
+
+impl<T: Record> Operator for Gather<T> {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        self.gather(batch.take().into_records(), cx);
         Ok(Step::Done)
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
-        if signal != Signal::Flush && !self.list.is_empty() {
+        let is_due = match signal {
+            Signal::Tick => self.restored.is_empty(),
+            _ => matches!(signal, Signal::CaughtUp | Signal::End | Signal::Halt),
+        };
+        self.gather(Vec::new(), cx);
+        if is_due && !self.list.is_empty() {
             let list = self.close(cx);
             cx.emit(Batch::new(vec![list]));
         }
         cx.forward(signal)
+    }
+
+    fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
+        if self.list.is_empty() {
+            return Ok(Some(Saved::default()));
+        }
+        Saved::of(&self.list).map(Some)
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        let lists = saved.locals::<Vec<T>>()?.into_iter();
+        let own = lists.skip(saved.subtask).step_by(saved.subtasks);
+        self.restored = own.flatten().collect();
+        Ok(())
     }
 }

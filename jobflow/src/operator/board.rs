@@ -19,6 +19,7 @@ pub(crate) struct Board {
     nodes: Vec<NodeCells>,
     /// Subtasks that have not ended, of sources that feed more than tables.
     main_readers: AtomicUsize,
+    has_letters: AtomicBool,
     wakers: Vec<Waker>,
 }
 
@@ -122,7 +123,7 @@ impl Board {
         self.count_down(&self.nodes[lookup].tables_behind);
     }
 
-    pub(super) fn has_table(&self, lookup: usize) -> bool {
+    pub(crate) fn has_table(&self, lookup: usize) -> bool {
         self.nodes[lookup].tables_behind.load(SeqCst) == 0
     }
 
@@ -132,6 +133,16 @@ impl Board {
 
     pub(super) fn main_input_has_ended(&self) -> bool {
         self.main_readers.load(SeqCst) == 0
+    }
+
+    pub(crate) fn note_letter(&self) {
+        if !self.has_letters() {
+            self.has_letters.store(true, SeqCst);
+        }
+    }
+
+    pub(super) fn has_letters(&self) -> bool {
+        self.has_letters.load(SeqCst)
     }
 
     fn count_down(&self, count: &AtomicUsize) {

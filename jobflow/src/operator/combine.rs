@@ -48,7 +48,7 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
-        if signal == Signal::End {
+        if signal.precedes_save() {
             self.send(cx);
         }
         cx.forward(signal)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::sink::Prepared;
 use super::{Board, Outcome, Signal, Step};
 use crate::connector::Subtask;
 use crate::record::Batch;
@@ -18,8 +19,8 @@ pub(crate) struct Context {
     pub(crate) wake_at: Option<Instant>,
     /// What it has emitted, until the chain moves it on.
     pub(crate) outputs: Vec<Output>,
-    /// What a sink has prepared, in the codec.
-    pub(crate) commits: Vec<Vec<u8>>,
+    /// What a sink has prepared.
+    pub(crate) commits: Vec<Prepared>,
 }
 
 pub(crate) enum Output {

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::{Context, Factory, Operator, Outcome, Signal, SplitId, SplitNews, Step, factory};
 use crate::record::{Batch, Record};
 use crate::shell::{Failure, Kind};
+use crate::state::{Restore, Saved, StateError};
 use crate::time::{BEFORE_TIME, Frontier, VALID_TIMES, mins, show, span};
 
 /// On an endless source. It allows for clocks that are a little wrong, and not for a wrong time zone.
@@ -194,5 +195,15 @@ impl Operator for EventTimes {
             _ => {}
         }
         cx.forward(signal)
+    }
+
+    /// The splits' watermarks are saved with their positions.
+    fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
+        Saved::of(&self.highest).map(Some)
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        self.highest = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{Batch, Key};
 use crate::shell::{Stored, Subject};
-use crate::state::{KeyedMap, Place};
+use crate::state::{KeyedMap, Place, Restore, Saved, StateError};
 
 /// Emits `(key, result)`.
 pub(crate) fn finale<K: Key, F: Fold>(keys: KeyAccess<K, F::Input>, fold: F) -> Factory {
@@ -69,5 +69,14 @@ impl<K: Key, F: Fold> Operator for Finale<K, F> {
         }
         cx.emit(Batch::new(output));
         step.map_or_else(|| cx.forward(signal), Ok)
+    }
+
+    fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
+        self.values.save(&())
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        self.values.reserve(saved.keys());
+        saved.entries(|&(), key, value| self.values.insert(key, value))
     }
 }

@@ -8,9 +8,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::map::{one_for_one, paired};
-use super::{Context, Factory, Operator, Outcome, Step, factory, transform};
+use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{Batch, Key, Record};
 use crate::shell::Failure;
+use crate::state::{Restore, Saved, StateError};
 
 /// What a table sends to its lookups, which share the row.
 pub(crate) type Update<K, R> = (K, Arc<R>);
@@ -48,12 +49,63 @@ impl<K: Key, R> Rows<K, R> {
 pub(crate) fn table<K: Key, R: Record + Sync>(
     key_of: impl Fn(&R) -> Result<K, Failure> + Send + Sync + 'static,
 ) -> Factory {
-    transform(move |batch, cx| {
-        one_for_one(batch, cx, &key_of, |passed, keys| {
+    let key_of = Arc::new(key_of);
+    factory(move |_| Table {
+        key_of: key_of.clone(),
+        rows: IndexMap::default(),
+        is_sent: true,
+    })
+}
+
+/// The rows are saved here, once, and not by each lookup: a changed program may have more lookups.
+struct Table<K, R, F> {
+    key_of: Arc<F>,
+    rows: IndexMap<K, Arc<R>, RandomState>,
+    /// Whether the lookups have the rows that were restored.
+    is_sent: bool,
+}
+
+impl<K: Key, R: Record + Sync, F> Table<K, R, F> {
+    fn all_rows(&self) -> Vec<Update<K, R>> {
+        let update = |(key, row): (&K, &Arc<R>)| (key.clone(), row.clone());
+        self.rows.iter().map(update).collect()
+    }
+
+    fn send_restored(&mut self, cx: &mut Context) {
+        if !std::mem::replace(&mut self.is_sent, true) {
+            cx.emit(Batch::new(self.all_rows()));
+        }
+    }
+}
+
+impl<K: Key, R: Record + Sync, F: Fn(&R) -> Result<K, Failure>> Operator for Table<K, R, F> {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        self.send_restored(cx);
+        let (updates, step) = one_for_one(batch, cx, &*self.key_of, |passed, keys| {
             let rows = passed.into_records::<R>().into_iter().map(Arc::new);
             Batch::new::<Update<K, R>>(keys.into_iter().zip(rows).collect())
-        })
-    })
+        });
+        self.rows
+            .extend(updates.records::<Update<K, R>>().iter().cloned());
+        cx.emit(updates);
+        Ok(step)
+    }
+
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
+        self.send_restored(cx);
+        cx.forward(signal)
+    }
+
+    fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
+        Saved::of(&self.all_rows()).map(Some)
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        let rows = saved.locals::<Vec<Update<K, R>>>()?;
+        self.rows.extend(rows.into_iter().flatten());
+        self.is_sent = false;
+        Ok(())
+    }
 }
 
 /// Copies a table's batch for one more subtask.

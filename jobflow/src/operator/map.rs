@@ -55,19 +55,30 @@ pub(crate) fn map_with<T: Record, U: Record, R: 'static>(
 ) -> Factory {
     type Process<R> = dyn Fn(&mut R, &mut Batch, &mut Context) -> (Batch, Step) + Send + Sync;
 
+    type Open<R> = dyn Fn() -> Result<R, Failure> + Send + Sync;
+
     struct MapWith<R> {
-        resource: R,
+        /// `None` after a restart, until the next record.
+        resource: Option<R>,
+        open: Arc<Open<R>>,
         process: Arc<Process<R>>,
     }
 
     impl<R> Operator for MapWith<R> {
         fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-            let (output, step) = (self.process)(&mut self.resource, batch, cx);
+            let mut resource = match self.resource.take() {
+                Some(resource) => resource,
+                None => guard(&*self.open).map_err(Fatal::Failed)?,
+            };
+            cx.shell.has_resource = true;
+            let (output, step) = (self.process)(&mut resource, batch, cx);
             cx.emit(output);
+            self.resource = (!std::mem::take(&mut cx.shell.must_reopen)).then_some(resource);
             Ok(step)
         }
     }
 
+    let open: Arc<Open<R>> = Arc::new(open);
     let process: Arc<Process<R>> = Arc::new(move |resource, batch, cx| {
         one_for_one(
             batch,
@@ -77,8 +88,10 @@ pub(crate) fn map_with<T: Record, U: Record, R: 'static>(
         )
     });
     Arc::new(move |_| {
-        let resource = guard(&open).map_err(Fatal::Failed)?;
-        let process = process.clone();
-        Ok(Box::new(MapWith { resource, process }))
+        Ok(Box::new(MapWith {
+            resource: Some(guard(&*open).map_err(Fatal::Failed)?),
+            open: open.clone(),
+            process: process.clone(),
+        }))
     })
 }

@@ -34,6 +34,7 @@ pub(crate) use setup::{Options, Setup, Wants};
 use crate::connector::ConnectorError;
 use crate::record::Batch;
 use crate::shell::{Failure, Hold, Kind};
+use crate::state::{Restore, Saved, StateError};
 use crate::time::Progress;
 
 /// What travels from one operator to the next, in order.
@@ -58,10 +59,19 @@ pub(crate) enum Signal {
     Split(u64, SplitNews),
     /// The sources have given all that existed when they started.
     CaughtUp,
+    /// The checkpoint with this number holds all that came before, and nothing that comes after.
+    Barrier(u64),
     /// The input is complete.
     End,
     /// The input stops here, incomplete. Nothing that waits for its end may be emitted.
     Halt,
+}
+
+impl Signal {
+    /// Whether the state is saved after this, so that what is not state must be passed on first.
+    pub(crate) fn precedes_save(self) -> bool {
+        matches!(self, Signal::Barrier(_) | Signal::End | Signal::Halt)
+    }
 }
 
 /// A stream starts with the one lane 0, which stands for splits that have not been announced. A
@@ -101,6 +111,8 @@ pub(crate) enum Step {
 /// A failure that no record is to blame for.
 pub(crate) enum Fatal {
     Failed(Failure),
+    /// It would fail in the same way after a restart.
+    Lasting(Failure),
     /// The output is no longer wanted.
     Closed,
 }
@@ -111,8 +123,26 @@ impl From<ConnectorError> for Fatal {
             ConnectorError::Failed(error) => {
                 Fatal::Failed(Failure::of_kind(Kind::Infrastructure, error))
             }
+            ConnectorError::Lasting(error) => {
+                Fatal::Lasting(Failure::of_kind(Kind::Infrastructure, error))
+            }
             ConnectorError::Closed => Fatal::Closed,
         }
+    }
+}
+
+impl Fatal {
+    pub(crate) fn into_failure(self) -> Failure {
+        match self {
+            Fatal::Failed(failure) | Fatal::Lasting(failure) => failure,
+            Fatal::Closed => Failure::of_kind(Kind::Infrastructure, "the output is closed"),
+        }
+    }
+}
+
+impl From<StateError> for Fatal {
+    fn from(error: StateError) -> Self {
+        Fatal::Lasting(Failure::of_kind(Kind::Infrastructure, error.to_string()))
     }
 }
 
@@ -125,6 +155,17 @@ pub(crate) trait Operator {
     /// Acts on a signal and, once done with it, forwards it.
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         cx.forward(signal)
+    }
+
+    /// Called after a barrier or the end of the input, and then between events until it gives the
+    /// state as it was at that first call. No end of the input comes in between.
+    fn save(&mut self, _cx: &Context) -> Result<Option<Saved>, StateError> {
+        Ok(Some(Saved::default()))
+    }
+
+    /// Called before any event, with what this operator saved. A [`Signal::Tick`] follows.
+    fn restore(&mut self, _saved: &Restore<'_>) -> Result<(), StateError> {
+        Ok(())
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) struct Setup {
     pub(crate) idle_after: Option<(Duration, Duration)>,
     /// For a source, those that it keeps pace with in event time, itself included.
     pub(crate) paced_with: Vec<usize>,
-    /// For a source, the lookups that must have their tables before it reads.
+    /// The lookups after it, which must have their tables before it reads or wakes.
     pub(crate) waits_for: Vec<usize>,
     /// Such a source says when it has caught up, which makes a `batch` emit what it has.
     pub(crate) feeds_a_table: bool,

@@ -4,8 +4,16 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Context, Operator, Outcome, Signal, Step};
-use crate::connector::{ConnectorError, Intake, Sink, SinkStart, Subtask, Writer};
+use crate::connector::{Boundary, ConnectorError, Intake, Sink, SinkStart, Subtask, Writer};
 use crate::record::{Batch, Record, RecordType, codec};
+
+/// A sink's commit, in the codec.
+pub(crate) type Prepared = serde_bytes::ByteBuf;
+
+fn decode<C: Record>(prepared: &[Prepared]) -> Result<Vec<C>, ConnectorError> {
+    let commits = prepared.iter().map(|bytes| codec::decode(bytes));
+    Ok((commits.collect::<Result<_, _>>()).map_err(|_| "it was another kind of sink")?)
+}
 
 /// A sink with its types erased.
 pub(crate) trait AnySink: Send + Sync {
@@ -14,7 +22,10 @@ pub(crate) trait AnySink: Send + Sync {
     fn record_type(&self) -> RecordType;
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError>;
     fn operator(&self, subtask: &Subtask) -> Result<Box<dyn Operator>, ConnectorError>;
-    fn commit(&self, prepared: &[Vec<u8>]) -> Result<(), ConnectorError>;
+    fn recover(&self, start: &SinkStart, prepared: &[Prepared]) -> Result<(), ConnectorError>;
+    fn notices_later_commits(&self) -> bool;
+    fn sync(&self, prepared: &[Prepared]) -> Result<(), ConnectorError>;
+    fn commit(&self, checkpoint: u64, prepared: &[Prepared]) -> Result<(), ConnectorError>;
     fn close(&self);
 }
 
@@ -42,9 +53,20 @@ impl<T: Record, S: Sink<T>> AnySink for Typed<S, T> {
         Ok(Box::new(Typed(self.0.open(subtask)?, PhantomData)))
     }
 
-    fn commit(&self, prepared: &[Vec<u8>]) -> Result<(), ConnectorError> {
-        let prepared = prepared.iter().map(|bytes| codec::decode(bytes));
-        self.0.commit(prepared.collect::<Result<_, _>>()?)
+    fn recover(&self, start: &SinkStart, prepared: &[Prepared]) -> Result<(), ConnectorError> {
+        self.0.recover(start, decode(prepared)?)
+    }
+
+    fn notices_later_commits(&self) -> bool {
+        self.0.notices_later_commits()
+    }
+
+    fn sync(&self, prepared: &[Prepared]) -> Result<(), ConnectorError> {
+        self.0.sync(&decode(prepared)?)
+    }
+
+    fn commit(&self, checkpoint: u64, prepared: &[Prepared]) -> Result<(), ConnectorError> {
+        self.0.commit(checkpoint, decode(prepared)?)
     }
 
     fn close(&self) {
@@ -68,14 +90,21 @@ impl<T: Record, W: Writer<T, Commit: Record>> Operator for Typed<W, T> {
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
-        if matches!(signal, Signal::Flush | Signal::End | Signal::Halt) {
+        if signal == Signal::Flush || signal.precedes_save() {
             self.0.flush()?;
         }
-        if signal == Signal::End
-            && let Some(commit) = self.0.prepare()?
+        let at = Boundary {
+            checkpoint: match signal {
+                Signal::Barrier(checkpoint) => Some(checkpoint),
+                _ => None,
+            },
+            now: cx.shell.now.instant,
+        };
+        if signal.precedes_save()
+            && let Some(commit) = self.0.prepare(at)?
         {
-            cx.commits
-                .push(codec::encode(&commit).map_err(ConnectorError::from)?);
+            let commit = codec::encode(&commit).map_err(ConnectorError::from)?;
+            cx.commits.push(commit.into());
         }
         cx.forward(signal)
     }

@@ -37,6 +37,8 @@ pub(crate) struct OperatorSpec {
     pub(crate) kind: &'static str,
     /// Empty until the user or the plan gives it one.
     pub(crate) name: String,
+    /// Whether the user gave it.
+    pub(crate) is_named: bool,
     pub(crate) site: CodeSpan,
     pub(crate) parallelism: Option<usize>,
     pub(crate) on_error: Option<Handler>,
@@ -53,6 +55,9 @@ pub(crate) struct Node {
     pub(crate) part: Option<&'static str>,
     /// One node of each operator counts the records. The others count only their failures.
     pub(crate) counts_records: bool,
+    /// Set on the one node that holds its operator's state: what must be as it was for that state to
+    /// fit, such as the window. It is stored, so its wording is fixed.
+    pub(crate) state: Option<String>,
     pub(crate) time: TimeUse,
     /// Whether its output has event times. The graph works it out.
     pub(crate) is_timed: bool,
@@ -129,6 +134,7 @@ impl Node {
         Node {
             operator,
             ports: usize::from(!matches!(work, Work::Sink(_))),
+            state: (!matches!(work, Work::Step(_))).then(String::new),
             work,
             inputs: Vec::new(),
             placement: Placement::Spread,
@@ -160,6 +166,7 @@ impl Graph {
         self.operators.push(OperatorSpec {
             kind,
             name: String::new(),
+            is_named: false,
             site,
             parallelism: None,
             on_error: None,

@@ -11,8 +11,9 @@ use std::ops::Range;
 pub(crate) use check::PlanError;
 pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route, TimeUse, Work};
 
+use crate::operator::sink::AnySink;
 use crate::operator::{Setup, Wants};
-use crate::shell::Directive;
+use crate::shell::{Directive, ErrorBudget};
 
 /// Each subtask has a channel to every other, so far more threads than cores cost a great deal.
 pub(crate) const MAX_PARALLELISM: usize = 256;
@@ -24,11 +25,13 @@ const _: () = assert!(MAX_PARALLELISM <= crate::record::KEY_GROUPS);
 pub(crate) struct Defaults {
     pub(crate) parallelism: usize,
     pub(crate) on_error: Directive,
+    pub(crate) error_budget: Option<ErrorBudget>,
 }
 
 pub(crate) struct Plan {
     pub(crate) flow: String,
     pub(crate) on_error: Directive,
+    pub(crate) error_budget: Option<ErrorBudget>,
     /// Each has a name of its own.
     pub(crate) operators: Vec<OperatorSpec>,
     pub(crate) nodes: Vec<Node>,
@@ -64,6 +67,7 @@ impl Plan {
         Ok(Plan {
             flow: flow.to_owned(),
             on_error: defaults.on_error,
+            error_budget: defaults.error_budget,
             operators: graph.operators,
             nodes: graph.nodes,
             setups,
@@ -79,6 +83,34 @@ impl Plan {
             .map(|chain| chain.parallelism)
             .max()
             .unwrap_or(0)
+    }
+
+    pub(crate) fn tasks(&self) -> usize {
+        self.chains.iter().map(|chain| chain.parallelism).sum()
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = usize> {
+        (0..self.nodes.len()).filter(|&node| matches!(self.nodes[node].work, Work::Source(_)))
+    }
+
+    /// Each with its operator.
+    pub(crate) fn sinks(&self) -> impl Iterator<Item = (usize, &dyn AnySink)> {
+        self.nodes.iter().filter_map(|node| match &node.work {
+            Work::Sink(sink) => Some((node.operator, &**sink)),
+            _ => None,
+        })
+    }
+
+    /// Whether the flow comes to an end by itself.
+    pub(crate) fn is_bounded(&self) -> bool {
+        let mut sources = self.sources().map(|node| &self.setups[node]);
+        sources.all(|source| !source.is_endless || source.feeds_only_tables)
+    }
+
+    /// The node that holds an operator's state.
+    pub(crate) fn holder_of(&self, operator: usize) -> Option<usize> {
+        let holds = |node: &Node| node.operator == operator && node.state.is_some();
+        self.nodes.iter().position(holds)
     }
 
     pub(crate) fn parallelism_of(&self, node: usize) -> usize {

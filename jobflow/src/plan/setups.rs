@@ -64,8 +64,8 @@ fn order_tables(graph: &Graph, setups: &mut [Setup]) -> Result<(), PlanError> {
                     earlier.dedup();
                 }
             }
-            for source in main {
-                setups[source].waits_for.push(index);
+            for earlier in graph.upstream_of(index, is_main).into_iter().chain(main) {
+                setups[earlier].waits_for.push(index);
             }
         }
     }

@@ -13,15 +13,31 @@ pub(crate) use rmp_serde::encode::Error as EncodeError;
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, EncodeError> {
     // Most records fit, which saves growing the buffer several times.
     let mut bytes = Vec::with_capacity(128);
-    let mut serializer = rmp_serde::Serializer::new(&mut bytes)
+    append(&mut bytes, value)?;
+    Ok(bytes)
+}
+
+#[inline]
+pub(crate) fn append<T: Serialize + ?Sized>(
+    bytes: &mut Vec<u8>,
+    value: &T,
+) -> Result<(), EncodeError> {
+    let mut serializer = rmp_serde::Serializer::new(bytes)
         .with_struct_map()
         .with_human_readable();
-    value.serialize(&mut serializer)?;
-    Ok(bytes)
+    value.serialize(&mut serializer)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
     T::deserialize(&mut rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())
+}
+
+/// Values that were appended one after the other. It never ends: ask for as many as there are.
+pub(crate) fn decode_each<T: DeserializeOwned>(
+    bytes: &[u8],
+) -> impl Iterator<Item = Result<T, DecodeError>> {
+    let mut deserializer = rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable();
+    std::iter::repeat_with(move || T::deserialize(&mut deserializer))
 }
 
 /// An encoded value as JSON, for people to read. What JSON cannot hold becomes text.

@@ -10,7 +10,7 @@ use serde::ser::{self, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
 #[inline]
-pub(super) fn stable_hash<K: Serialize>(key: &K) -> u64 {
+pub(crate) fn stable_hash<K: Serialize>(key: &K) -> u64 {
     let mut hasher = Hasher(0);
     // A key that stops serializing halfway does so every time, and its first half still routes it.
     let _ = key.serialize(&mut hasher);

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use batch::{BATCH, Batch};
 pub use key::Key;
 pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
+pub(crate) use key_hash::stable_hash;
 pub(crate) use origin::Origins;
 pub use origin::{Locator, Origin};
 pub(crate) use prefetch::prefetch;

@@ -1,18 +1,104 @@
-//! The embedded host's worker: a thread that polls one subtask of every chain.
+//! The embedded host. Each worker is a thread that polls one subtask of every chain, and the flow's
+//! own thread times the checkpoints and stores them.
 
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::sync::{Parker, Unparker};
 
+use super::{Attempt, Run, wire};
+use crate::connector::ConnectorError;
 use crate::operator::Fatal;
-use crate::shell::{CapturePanics, guard};
-use crate::task::{Ending, FlowRun, Polled, Task, Wiring};
+use crate::shell::{CapturePanics, Failure, Kind, guard};
+use crate::task::{Ending, FlowRun, Notice, Polled, Task, Wiring};
 use crate::time::Now;
 
+/// As much as a main thread has, so that code which works there works in a closure.
+pub(super) const STACK_BYTES: usize = 8 << 20;
+
+/// Checkpoints are spaced so that each takes at most one part in this many of the time.
+const CHECKPOINT_SHARE: u32 = 10;
+
+impl Attempt {
+    /// Runs the flow on these workers. Returns how it ended, unless it finished.
+    pub(super) fn run(&mut self, run: &Run, workers: Vec<Worker>) -> Option<Ending> {
+        let flow = &self.flow.clone();
+        thread::scope(|scope| {
+            let mut running = 0;
+            for (worker, wirings) in workers.into_iter().zip(wire(flow)) {
+                let spawned = thread::Builder::new()
+                    .name(format!("{}-{}", flow.plan.flow, worker.index))
+                    .stack_size(STACK_BYTES)
+                    .spawn_scoped(scope, move || worker.run(flow, wirings));
+                if let Err(error) = spawned {
+                    let error = ConnectorError::from(format!("cannot start a thread: {error}"));
+                    return flow.abort(Ending::of(error, None, None));
+                }
+                running += 1;
+            }
+            self.coordinate(run, running);
+        });
+        self.coordinator.conclude()
+    }
+
+    /// Returns when the workers have left.
+    fn coordinate(&mut self, run: &Run, mut workers: usize) {
+        let after = |start: Instant, least: Duration| {
+            start.checked_add(run.checkpoint_interval?.max(least))
+        };
+        let mut began = Instant::now();
+        let mut next_checkpoint = after(began, Duration::ZERO);
+        let mut stop_by: Option<Instant> = None;
+        while workers > 0 {
+            let deadline = match self.flow.is_halting() {
+                true => stop_by.filter(|_| !self.flow.is_aborted()),
+                false => next_checkpoint.filter(|_| !self.coordinator.is_pending()),
+            };
+            let notices = &self.coordinator.notices;
+            let notice = match deadline {
+                Some(deadline) => notices.recv_deadline(deadline).ok(),
+                None => notices.recv().ok(),
+            };
+            match notice {
+                Some(Notice::WorkerLeft) => workers -= 1,
+                Some(Notice::Halting) => {
+                    stop_by = stop_by.or_else(|| Instant::now().checked_add(run.stop_deadline));
+                }
+                Some(Notice::Snapshot(snapshot)) => {
+                    if let Some(cost) = self.coordinator.receive(snapshot) {
+                        next_checkpoint = after(began, cost * CHECKPOINT_SHARE);
+                    }
+                }
+                None if stop_by.is_some() => self.flow.abort(self.overdue(run)),
+                None => {
+                    began = Instant::now();
+                    next_checkpoint = after(began, Duration::ZERO);
+                    if !self.coordinator.is_settled() {
+                        self.coordinator.begin();
+                    }
+                }
+            }
+        }
+    }
+
+    fn overdue(&self, run: &Run) -> Ending {
+        let message = format!(
+            "the flow did not stop within {}, so it has no last checkpoint; the next run goes on \
+             from the one before",
+            humantime::format_duration(run.stop_deadline)
+        );
+        Ending::of(
+            Fatal::Lasting(Failure::of_kind(Kind::Infrastructure, message)),
+            None,
+            None,
+        )
+    }
+}
+
 pub(super) struct Worker {
-    pub(super) index: usize,
+    index: usize,
     parker: Parker,
 }
 
@@ -29,23 +115,25 @@ impl Wake for Unpark {
 }
 
 impl Worker {
-    pub(super) fn new(index: usize) -> Self {
-        let parker = Parker::new();
-        Worker { index, parker }
-    }
-
-    pub(super) fn waker(&self) -> Waker {
-        Arc::new(Unpark(self.parker.unparker().clone())).into()
+    /// That many workers, and their wakers.
+    pub(super) fn team(count: usize) -> (Vec<Self>, Vec<Waker>) {
+        let member = |index| {
+            let parker = Parker::new();
+            let waker = Waker::from(Arc::new(Unpark(parker.unparker().clone())));
+            (Worker { index, parker }, waker)
+        };
+        (0..count).map(member).unzip()
     }
 
     /// Returns when its tasks are done or the flow is aborted.
-    pub(super) fn run(self, flow: &Arc<FlowRun>, wirings: Vec<Wiring>) {
+    fn run(self, flow: &Arc<FlowRun>, wirings: Vec<Wiring>) {
         let _quiet = CapturePanics::start();
         let outcome = guard(|| Ok(self.work(flow, wirings)))
             .unwrap_or_else(|panic| Err(Ending::of(Fatal::Failed(panic), None, Some(self.index))));
         if let Err(ending) = outcome {
             flow.abort(ending);
         }
+        flow.notify(Notice::WorkerLeft);
     }
 
     fn work(&self, flow: &Arc<FlowRun>, wirings: Vec<Wiring>) -> Result<(), Ending> {

@@ -1,7 +1,9 @@
 //! Why a job did not start.
 
 use std::io;
+use std::path::PathBuf;
 
+use crate::checkpoint::{CheckpointError, Misfit};
 use crate::letters::StoreError;
 use crate::plan::MAX_PARALLELISM;
 use crate::shell::{CodeSpan, Description};
@@ -74,7 +76,33 @@ pub enum StartError {
         /// What went wrong.
         failure: Box<Description>,
     },
-    /// The state folder cannot be used.
+    /// Saved state does not fit the program or its input as they are now.
+    #[error(
+        "flow `{flow}` cannot go on from its checkpoint: {}; to give that state up, pass \
+         `--drop-state NAME`, or start anew with `--fresh`",
+        misfits.iter().map(Misfit::to_string).collect::<Vec<_>>().join("; ")
+    )]
+    State {
+        /// The flow's name.
+        flow: String,
+        /// Each state that does not fit.
+        misfits: Vec<Misfit>,
+    },
+    /// Another run of the flow has the state folder.
+    #[error(
+        "flow `{flow}` is already running on the state in {}; stop that run, or pass another `--state`",
+        state.display()
+    )]
+    InUse {
+        /// The flow's name.
+        flow: String,
+        /// The state folder.
+        state: PathBuf,
+    },
+    /// A checkpoint cannot be read or written.
+    #[error(transparent)]
+    Checkpoint(#[from] CheckpointError),
+    /// The dead letters cannot be kept.
     #[error(transparent)]
     Store(#[from] StoreError),
     /// The operating system gave no thread.

@@ -1,89 +1,250 @@
-//! Checking every flow's inputs and outputs, and only then starting any.
+//! Readying an attempt at a flow, for any host. Nothing is changed until the inputs, the state and
+//! the outputs of all flows that start together have been checked.
 
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::embedded::Worker;
-use super::runner::Run;
-use super::supervisor::Connectors;
-use super::{Running, StartError};
+use super::basis::{Basis, Origin};
+use super::connectors::ask;
+use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError};
+use crate::checkpoint::{Checkpoint, Inheritance, SavedState, Stage, Thoroughness};
 use crate::connector::{ConnectorError, SinkStart};
-use crate::letters::{LetterStore, start_run};
-use crate::operator::Fatal;
+use crate::letters::start_run;
 use crate::operator::source::Split;
 use crate::plan::{Plan, Work};
-use crate::shell::{Failure, Kind, guard};
-use crate::task::FlowRun;
+use crate::task::{FlowRun, Inputs};
 
-pub(super) fn launch(run: &Run, plans: Vec<Plan>) -> Result<Running, StartError> {
-    let flows = prepare(run, plans, |count| {
-        let workers: Vec<Worker> = (0..count).map(Worker::new).collect();
-        let wakers = workers.iter().map(Worker::waker).collect();
-        (workers, wakers)
-    })?;
-    Running::start(run.info.name, flows)
+/// A flow that has been checked.
+pub(crate) struct Opening {
+    plan: Plan,
+    basis: Basis,
+    inheritance: Inheritance,
+    splits: Vec<Vec<Split>>,
+    overwrite: bool,
 }
 
-/// Readies flows for any host. `workers` makes that many of its workers, and their wakers.
-pub(crate) fn prepare<W>(
-    run: &Run,
-    plans: Vec<Plan>,
-    workers: impl Fn(usize) -> (W, Vec<Waker>),
-) -> Result<Vec<(Arc<FlowRun>, W, Connectors)>, StartError> {
-    let connectors: Vec<Connectors> = plans.iter().map(Connectors::of).collect();
-    // Inputs first, so that a mistyped path leaves no output folder behind.
-    let splits = plans
-        .iter()
-        .map(find_splits)
-        .collect::<Result<Vec<_>, _>>()?;
-    let start = SinkStart {
-        overwrite: run.overwrite,
-    };
-    plans
-        .iter()
-        .try_for_each(|plan| start_sinks(plan, &start))?;
-    let store = LetterStore::new(&run.state, run.info.name);
-    let mut flows = Vec::new();
-    for ((plan, splits), connectors) in plans.into_iter().zip(splits).zip(connectors) {
-        let letters = start_run(&store, &plan.flow)?;
-        let (workers, wakers) = workers(plan.workers());
-        let flow = FlowRun::new(run.info.name, plan, splits, letters, wakers);
-        flows.push((Arc::new(flow), workers, connectors));
+/// A flow that is ready for its tasks.
+pub(crate) struct Attempt {
+    pub(crate) flow: Arc<FlowRun>,
+    pub(crate) coordinator: Coordinator,
+}
+
+impl Opening {
+    /// For the flows of a job that starts.
+    pub(super) fn all(
+        run: &Run,
+        plans: Vec<Plan>,
+        homes: &[Home],
+    ) -> Result<Vec<Self>, StartError> {
+        let named: Vec<(&str, &Home)> = plans.iter().map(|plan| &*plan.flow).zip(homes).collect();
+        let bases = Basis::choose(run, &named)?;
+        // Inputs first, so that a mistyped path leaves no output folder behind.
+        let open = |(plan, basis)| Opening::with_inputs(run, plan, basis);
+        let openings: Vec<Self> = plans
+            .into_iter()
+            .zip(bases)
+            .map(open)
+            .collect::<Result<_, _>>()?;
+        openings.iter().try_for_each(Opening::start_sinks)?;
+        Ok(openings)
     }
-    Ok(flows)
-}
 
-fn find_splits(plan: &Plan) -> Result<Vec<Vec<Split>>, StartError> {
-    let of_node = |node: usize| match &plan.nodes[node].work {
-        Work::Source(source) => ask(plan, node, || source.splits(plan.parallelism_of(node))),
-        _ => Ok(Vec::new()),
-    };
-    (0..plan.nodes.len()).map(of_node).collect()
-}
+    /// For one flow, from its last checkpoint if it has one. It is the caller that retires the
+    /// connectors, or hands them over.
+    pub(crate) fn one(
+        run: &Run,
+        plan: Plan,
+        home: &Home,
+    ) -> (Result<Self, StartError>, Connectors) {
+        let connectors = Connectors::of(&plan);
+        let open = || {
+            let basis = Basis::latest(run, &plan.flow, home)?;
+            let opening = Opening::with_inputs(run, plan, basis)?;
+            opening.start_sinks().map(|()| opening)
+        };
+        (open(), connectors)
+    }
 
-fn start_sinks(plan: &Plan, start: &SinkStart) -> Result<(), StartError> {
-    for (index, node) in plan.nodes.iter().enumerate() {
-        if let Work::Sink(sink) = &node.work {
-            ask(plan, index, || sink.start(start))?;
+    fn with_inputs(run: &Run, plan: Plan, basis: Basis) -> Result<Self, StartError> {
+        let saved = &basis.checkpoint.operators;
+        let mut opening = Opening {
+            inheritance: Inheritance::of(saved, &plan, Thoroughness::SAMPLE),
+            splits: vec![Vec::new(); plan.nodes.len()],
+            overwrite: run.overwrite,
+            plan,
+            basis,
+        };
+        for node in 0..opening.plan.nodes.len() {
+            opening.splits[node] = opening.find_splits(node)?;
+        }
+        let misfits = std::mem::take(&mut opening.inheritance.misfits).into_iter();
+        let (dropped, misfits): (Vec<_>, Vec<_>) =
+            misfits.partition(|misfit| run.dropped_states.contains(&misfit.operator));
+        if !misfits.is_empty() {
+            let flow = opening.plan.flow;
+            return Err(StartError::State { flow, misfits });
+        }
+        let notes = dropped
+            .iter()
+            .map(|misfit| format!("dropped the state of {misfit}"));
+        opening.basis.notes.extend(notes);
+        Ok(opening)
+    }
+
+    fn find_splits(&mut self, node: usize) -> Result<Vec<Split>, StartError> {
+        let operator = self.plan.nodes[node].operator;
+        let Work::Source(source) = &self.plan.nodes[node].work else {
+            return Ok(Vec::new());
+        };
+        if let Some((_, state)) = &self.inheritance.states[operator] {
+            let resume = || {
+                let mut splits = Split::all_in(&state.parts)?;
+                source.resume(&mut splits).map(|()| splits)
+            };
+            match ask(resume) {
+                Ok(splits) => return Ok(splits),
+                Err(fatal) => {
+                    let reason = fatal.into_failure().describe().to_string();
+                    self.inheritance.refuse(operator, reason);
+                }
+            }
+        }
+        self.ask(operator, || source.splits(self.plan.parallelism_of(node)))
+    }
+
+    fn sink_start(&self, operator: usize) -> SinkStart {
+        let (checkpoint, state) = (&self.basis.checkpoint, &self.inheritance.states[operator]);
+        SinkStart {
+            overwrite: self.overwrite,
+            lineage: checkpoint.lineage.clone(),
+            checkpoint: state.as_ref().map(|_| checkpoint.number),
+            is_savepoint: self.basis.origin == Origin::Savepoint,
         }
     }
-    Ok(())
+
+    fn start_sinks(&self) -> Result<(), StartError> {
+        let mut sinks = self.plan.sinks();
+        sinks.try_for_each(|(operator, sink)| {
+            self.ask(operator, || sink.start(&self.sink_start(operator)))
+        })
+    }
+
+    fn ask<R>(
+        &self,
+        operator: usize,
+        call: impl FnOnce() -> Result<R, ConnectorError>,
+    ) -> Result<R, StartError> {
+        ask(call).map_err(|fatal| StartError::Connector {
+            flow: self.plan.flow.clone(),
+            site: Box::new(self.plan.operators[operator].site.clone()),
+            failure: Box::new(fatal.into_failure().describe()),
+        })
+    }
+
+    pub(crate) fn workers(&self) -> usize {
+        self.plan.workers()
+    }
+
+    /// Brings the sinks and the letters back to the checkpoint.
+    pub(crate) fn open(
+        mut self,
+        run: &Run,
+        home: &Home,
+        history: &History,
+        wakers: Vec<Waker>,
+    ) -> Result<Attempt, StartError> {
+        for (operator, sink) in self.plan.sinks() {
+            let state = self.inheritance.states[operator].as_ref();
+            let prepared = state.map_or(&[][..], |(_, state)| &state.prepared);
+            self.ask(operator, || {
+                sink.recover(&self.sink_start(operator), prepared)
+            })?;
+        }
+        let (origin, checkpoint) = (self.basis.origin, &mut self.basis.checkpoint);
+        let letters = start_run(&home.letters, &self.plan.flow, &checkpoint.run)?;
+        // A letter whose record will not be read again is all that is left of it.
+        let is_read_again = origin == Origin::Store && checkpoint.replays;
+        checkpoint.letters = letters.rewind(is_read_again.then_some(&checkpoint.letters))?;
+        let resumed = (checkpoint.stage != Stage::Started)
+            .then(|| ResumeReport::of(checkpoint, origin == Origin::Savepoint));
+        history.note_start(resumed, std::mem::take(&mut self.basis.notes));
+        let checkpoint = self.store_start(home)?;
+
+        let parts = |state: Option<_>| {
+            state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)
+        };
+        let inputs = Inputs {
+            splits: self.splits,
+            counts: self.inheritance.counts,
+            states: self.inheritance.states.into_iter().map(parts).collect(),
+        };
+        let (notify, notices) = crossbeam_channel::unbounded();
+        let flow = Arc::new(FlowRun::new(
+            run.info.name,
+            self.plan,
+            inputs,
+            letters,
+            wakers,
+            notify,
+        ));
+        recall_examples(&flow);
+        let coordinator = Coordinator::new(
+            flow.clone(),
+            notices,
+            checkpoint,
+            home.checkpoints.clone(),
+            history.clone(),
+        );
+        Ok(Attempt { flow, coordinator })
+    }
+
+    /// Stores the first checkpoint of a new run. Returns the last one, without its state.
+    fn store_start(&mut self, home: &Home) -> Result<Checkpoint, StartError> {
+        let (plan, checkpoint) = (&self.plan, &mut self.basis.checkpoint);
+        let replays = |node: usize| self.splits[node].iter().all(|split| split.replays);
+        checkpoint.replays = plan.sources().all(replays);
+        checkpoint.can_resume = plan
+            .sources()
+            .all(|node| replays(node) || plan.setups[node].is_endless);
+        let highest = home
+            .checkpoints
+            .list()?
+            .first()
+            .map_or(0, |listed| listed.number);
+        checkpoint.number = checkpoint.number.max(highest);
+        if self.basis.origin != Origin::Store {
+            checkpoint.number += 1;
+            if self.basis.origin == Origin::Savepoint && checkpoint.stage == Stage::Finished {
+                checkpoint.stage = Stage::Running;
+            }
+            // The sinks have just committed these.
+            let states = checkpoint
+                .operators
+                .iter_mut()
+                .flat_map(|operator| &mut operator.state);
+            states.for_each(|state| state.prepared.clear());
+            // What is before it belongs to another run, and cannot stand in for it.
+            home.checkpoints.write(checkpoint, true)?;
+            home.checkpoints.remove_all_but(1)?;
+        }
+        checkpoint.operators = Vec::new();
+        Ok(checkpoint.clone())
+    }
 }
 
-fn ask<R>(
-    plan: &Plan,
-    node: usize,
-    call: impl FnOnce() -> Result<R, ConnectorError>,
-) -> Result<R, StartError> {
-    let call = || {
-        call().map_err(|error| match error.into() {
-            Fatal::Failed(failure) => failure,
-            Fatal::Closed => Failure::of_kind(Kind::Infrastructure, "the output is closed"),
-        })
-    };
-    guard(call).map_err(|failure| StartError::Connector {
-        flow: plan.flow.clone(),
-        site: Box::new(plan.operators[plan.nodes[node].operator].site.clone()),
-        failure: Box::new(failure.describe()),
-    })
+/// Finds, among the letters from before this attempt, one to show for each operator.
+fn recall_examples(flow: &FlowRun) {
+    // There may be millions, and a report is complete without an example.
+    const MOST_READ: usize = 2000;
+    if flow.earlier_counts.iter().any(|counts| counts.dead > 0) {
+        for letter in flow.letters.letters().take(MOST_READ).flatten() {
+            if let Some(operator) = flow
+                .labels
+                .iter()
+                .position(|label| label.name == letter.operator)
+            {
+                flow.examples[operator].get_or_init(|| letter);
+            }
+        }
+    }
 }

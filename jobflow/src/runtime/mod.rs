@@ -1,21 +1,33 @@
-//! Running a job: planning its flows, giving them threads, and reporting on them.
+//! Running a job: planning its flows, giving them threads, checkpointing, restarting and reporting.
 
+mod basis;
+mod connectors;
+mod coordinator;
 mod embedded;
 mod error;
+mod history;
+mod home;
 mod launch;
 mod report;
+mod restart;
+mod run;
 mod runner;
 mod running;
 mod supervisor;
 mod wiring;
 
+pub(crate) use connectors::Connectors;
+pub(crate) use coordinator::Coordinator;
 pub use error::StartError;
-pub(crate) use launch::prepare;
+pub(crate) use history::History;
+pub use history::{CheckpointReport, RestartReport, ResumeReport};
+pub(crate) use home::Home;
+pub(crate) use launch::{Attempt, Opening};
 pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, WatermarkReport};
+pub use restart::{RestartStrategy, Supervision};
 #[cfg(feature = "cli")]
-pub(crate) use runner::DEFAULT_STATE;
-pub(crate) use runner::Run;
+pub(crate) use run::DEFAULT_STATE;
+pub(crate) use run::Run;
 pub use runner::Runner;
 pub use running::Running;
-pub(crate) use supervisor::{Connectors, conclude};
 pub(crate) use wiring::wire;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::{CheckpointReport, History, RestartReport, ResumeReport};
 use crate::letters::{DeadLetter, LetterRun, StoreError};
 use crate::shell::{CodeSpan, Counts, Description};
 use crate::task::{Cause, Ending, FlowRun};
@@ -17,7 +18,7 @@ pub struct Report {
     pub version: u32,
     /// The job's name.
     pub job: String,
-    /// The worst of its flows' outcomes.
+    /// The worst of its flows' outcomes. An optional flow cannot make it worse than `Stopped`.
     pub outcome: Outcome,
     /// How long it has run.
     pub seconds: f64,
@@ -52,8 +53,18 @@ pub struct FlowReport {
     pub name: String,
     /// How it ended.
     pub outcome: Outcome,
-    /// The first cause, if it failed.
+    /// The first cause, if it failed. If it was restarted before, `restarts` has the earlier ones.
     pub failure: Option<FlowFailure>,
+    /// Whether it may fail without failing the job.
+    pub is_optional: bool,
+    /// The checkpoint that it went on from when the job started.
+    pub resumed: Option<ResumeReport>,
+    /// What was out of the ordinary about its start, such as state that was dropped.
+    pub notes: Vec<String>,
+    /// Its first restart and its latest ones, at most 20.
+    pub restarts: Vec<RestartReport>,
+    /// Its checkpoints.
+    pub checkpoints: CheckpointReport,
     /// How long it has run.
     pub seconds: f64,
     /// The share of its input that it has read, from 0 to 1, if its sources know their size.
@@ -89,9 +100,13 @@ pub struct FlowFailure {
     /// The error.
     #[serde(flatten)]
     pub failure: Description,
-    /// The record at which [`Directive::Stop`](crate::Directive::Stop) ended the flow. It is still
-    /// pending and not in the store, so it has no id.
+    /// The record at which a directive or the error budget ended the flow. It is still pending and
+    /// not in the store, so it has no id.
     pub record: Option<DeadLetter>,
+    /// Set if this is no first cause: the flow whose failure brought it about.
+    pub consequence_of: Option<String>,
+    /// What else failed afterwards, while the flow was going down. At most 8.
+    pub consequences: Vec<FlowFailure>,
 }
 
 /// One operator's part of a [`Report`].
@@ -109,7 +124,7 @@ pub struct OperatorReport {
     /// What became of its records, on all subtasks together.
     #[serde(flatten)]
     pub counts: Counts,
-    /// Whether more than half of its records became dead letters.
+    /// Whether more than half of its records became dead letters, in a flow with no budget of its own.
     pub over_budget: bool,
     /// One of its dead letters.
     pub example: Option<DeadLetter>,
@@ -122,7 +137,10 @@ impl Report {
             job: job.to_owned(),
             outcome: flows
                 .iter()
-                .map(|flow| flow.outcome)
+                .map(|flow| match flow.outcome {
+                    Outcome::OverBudget | Outcome::Failed if flow.is_optional => Outcome::Finished,
+                    outcome => outcome,
+                })
                 .max()
                 .unwrap_or(Outcome::Finished),
             seconds: flows.iter().map(|flow| flow.seconds).fold(0.0, f64::max),
@@ -147,11 +165,17 @@ impl Report {
 }
 
 impl FlowReport {
-    pub(crate) fn running(flow: &FlowRun, time: Duration) -> Self {
+    pub(crate) fn running(flow: &FlowRun, history: &History, time: Duration) -> Self {
+        let events = history.events().clone();
         FlowReport {
             name: flow.plan.flow.clone(),
             outcome: Outcome::Running,
             failure: None,
+            is_optional: false,
+            resumed: events.resumed,
+            notes: events.notes,
+            restarts: events.restarts,
+            checkpoints: events.checkpoints,
             seconds: time.as_secs_f64(),
             progress: progress(flow),
             watermark: flow.board.slowest().map(|(time, splits)| WatermarkReport {
@@ -165,8 +189,13 @@ impl FlowReport {
         }
     }
 
-    pub(crate) fn ended(flow: &FlowRun, time: Duration, ending: Option<&Ending>) -> Self {
-        let mut report = FlowReport::running(flow, time);
+    pub(crate) fn ended(
+        flow: &FlowRun,
+        history: &History,
+        time: Duration,
+        ending: Option<&Ending>,
+    ) -> Self {
+        let mut report = FlowReport::running(flow, history, time);
         report.outcome = match ending {
             None if report.operators.iter().any(|operator| operator.over_budget) => {
                 Outcome::OverBudget
@@ -226,7 +255,7 @@ fn progress(flow: &FlowRun) -> Option<f64> {
 }
 
 impl FlowFailure {
-    fn new(flow: &FlowRun, cause: &Cause) -> Self {
+    pub(super) fn new(flow: &FlowRun, cause: &Cause) -> Self {
         let operator = cause.operator.map(|index| &flow.plan.operators[index]);
         FlowFailure {
             operator: operator.map(|operator| operator.name.clone()),
@@ -234,6 +263,12 @@ impl FlowFailure {
             subtask: cause.subtask,
             failure: cause.failure.clone(),
             record: cause.record.clone(),
+            consequence_of: cause.consequence_of.clone(),
+            consequences: cause
+                .consequences
+                .iter()
+                .map(|later| FlowFailure::new(flow, later))
+                .collect(),
         }
     }
 }
@@ -241,21 +276,20 @@ impl FlowFailure {
 impl OperatorReport {
     fn new(flow: &FlowRun, index: usize) -> Self {
         let operator = &flow.plan.operators[index];
-        let mut counts = Counts::default();
-        let mut parallelism = 0;
-        for (node, meters) in flow.plan.nodes.iter().zip(&flow.meters) {
-            if node.operator == index {
-                meters.iter().for_each(|meter| counts += meter.read());
-                parallelism = meters.len();
-            }
-        }
+        let counts = flow.counts(index);
+        let last_node = flow
+            .plan
+            .nodes
+            .iter()
+            .rposition(|node| node.operator == index);
+        let parallelism = last_node.map_or(0, |node| flow.plan.parallelism_of(node));
         OperatorReport {
             name: operator.name.clone(),
             kind: operator.kind,
             site: operator.site.clone(),
             parallelism,
             counts,
-            over_budget: counts.dead > counts.input / 2,
+            over_budget: flow.plan.error_budget.is_none() && counts.dead > counts.input / 2,
             example: flow.examples[index].get().cloned(),
         }
     }

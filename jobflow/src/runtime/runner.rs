@@ -1,19 +1,15 @@
-//! Choosing how a job runs, and turning its flows into plans.
+//! Choosing how a job runs.
 
-use std::any::Any;
 use std::marker::PhantomData;
-use std::num::NonZero;
 use std::panic::Location;
 use std::path::PathBuf;
-use std::thread;
+use std::time::Duration;
 
-use super::{Report, Running, StartError, launch};
-use crate::job::{FlowEntry, Job, JobInfo};
-use crate::plan::{Defaults, MAX_PARALLELISM, Plan};
-use crate::shell::{CapturePanics, Directive, Failure, guard};
+use super::run::Flow;
+use super::{Report, RestartStrategy, Run, Running, StartError, Supervision};
+use crate::job::Job;
+use crate::shell::ErrorBudget;
 use crate::stream::Env;
-
-pub(crate) const DEFAULT_STATE: &str = ".jobflow";
 
 /// Runs a job inside an application. A job binary calls [`main`](crate::main) instead.
 ///
@@ -46,28 +42,6 @@ pub struct Runner<J> {
     job: PhantomData<fn() -> J>,
 }
 
-/// A runner with the job's type erased.
-pub(crate) struct Run {
-    pub(crate) info: &'static JobInfo,
-    pub(crate) selected: Vec<String>,
-    pub(crate) parallelism: Option<usize>,
-    pub(crate) state: PathBuf,
-    pub(crate) overwrite: bool,
-    job: &'static AnyJob,
-    flows: Vec<Flow>,
-}
-
-type AnyJob = dyn Any + Send + Sync;
-type Build = dyn Fn(&Env, &'static AnyJob) -> Result<(), Failure> + Send + Sync;
-
-struct Flow {
-    name: String,
-    place: String,
-    parallelism: Option<usize>,
-    on_error: Option<Directive>,
-    build: Box<Build>,
-}
-
 impl<J: Job> Runner<J> {
     /// A runner for the job's registered flows.
     ///
@@ -86,7 +60,8 @@ impl<J: Job> Runner<J> {
         self
     }
 
-    /// The folder that keeps dead letters. The default is `.jobflow`.
+    /// The folder that keeps checkpoints and dead letters. The default is `.jobflow`. A run that was
+    /// interrupted goes on from there, and two runs of a flow cannot use it at once.
     pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
         self.run.state = folder.into();
         self
@@ -95,6 +70,64 @@ impl<J: Job> Runner<J> {
     /// Whether sinks may replace an earlier run's output. By default they refuse to.
     pub fn overwrite(mut self, overwrite: bool) -> Self {
         self.run.overwrite = overwrite;
+        self
+    }
+
+    /// How often each flow takes a checkpoint, by default every second. It is stretched so that they
+    /// take at most a tenth of the time. With `None`, one is taken only when the flow stops or ends.
+    pub fn checkpoint_interval(mut self, interval: impl Into<Option<Duration>>) -> Self {
+        self.run.checkpoint_interval = interval.into();
+        self
+    }
+
+    /// Whether to discard an interrupted run and start anew. By default it is resumed.
+    pub fn fresh(mut self, is_fresh: bool) -> Self {
+        self.run.is_fresh = is_fresh;
+        self
+    }
+
+    /// Starts from the savepoint in this folder. If a run that started from it was interrupted, that
+    /// run is resumed.
+    pub fn savepoint(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.run.savepoint = Some(folder.into());
+        self
+    }
+
+    /// Gives up the state that was saved under this name, if it does not fit the program as it is
+    /// now. By default the run is refused.
+    pub fn drop_state(mut self, operator: impl Into<String>) -> Self {
+        self.run.dropped_states.push(operator.into());
+        self
+    }
+
+    /// How long a flow may take to stop, by default 25 seconds.
+    pub fn stop_deadline(mut self, deadline: Duration) -> Self {
+        self.run.stop_deadline = deadline;
+        self
+    }
+
+    /// When a flow that has failed is restarted, unless the flow has a strategy of its own.
+    pub fn restart(mut self, strategy: RestartStrategy) -> Self {
+        self.run.restart = Some(strategy);
+        self
+    }
+
+    /// Which flows are restarted when one fails.
+    pub fn supervision(mut self, supervision: Supervision) -> Self {
+        self.run.supervision = supervision;
+        self
+    }
+
+    /// Stops a flow short of the dead letter that would pass this budget, unless the flow has a
+    /// budget of its own.
+    pub fn error_budget(mut self, budget: ErrorBudget) -> Self {
+        self.run.error_budget = Some(budget);
+        self
+    }
+
+    /// Lets this flow fail without failing the job.
+    pub fn optional(mut self, flow: impl Into<String>) -> Self {
+        self.run.optional.push(flow.into());
         self
     }
 
@@ -117,6 +150,8 @@ impl<J: Job> Runner<J> {
             place: format!("{}:{}", caller.file(), caller.line()),
             parallelism: None,
             on_error: None,
+            restart: None,
+            error_budget: None,
             build: Box::new(move |env, job| {
                 build(
                     env,
@@ -137,110 +172,5 @@ impl<J: Job> Runner<J> {
     /// Starts the job on threads of its own.
     pub fn start(self) -> Result<Running, StartError> {
         self.run.start()
-    }
-}
-
-impl Run {
-    pub(crate) fn new(info: &'static JobInfo, job: Box<AnyJob>) -> Self {
-        let job: &'static AnyJob = Box::leak(job);
-        let flows = FlowEntry::of_job((*job).type_id())
-            .into_iter()
-            .map(|entry| Flow {
-                name: entry.name.to_owned(),
-                place: format!("{}:{}", entry.file, entry.line),
-                parallelism: entry.parallelism,
-                on_error: entry.on_error,
-                build: Box::new(entry.build),
-            });
-        Run {
-            info,
-            selected: Vec::new(),
-            parallelism: None,
-            state: PathBuf::from(DEFAULT_STATE),
-            overwrite: false,
-            job,
-            flows: flows.collect(),
-        }
-    }
-
-    pub(crate) fn start(self) -> Result<Running, StartError> {
-        let _quiet = CapturePanics::start();
-        launch::launch(&self, self.plans()?)
-    }
-
-    /// Builds and checks the selected flows. It opens no source or sink.
-    pub(crate) fn plans(&self) -> Result<Vec<Plan>, StartError> {
-        self.check_names()?;
-        let is_selected =
-            |flow: &&Flow| self.selected.is_empty() || self.selected.contains(&flow.name);
-        self.flows
-            .iter()
-            .filter(is_selected)
-            .map(|flow| self.plan(flow))
-            .collect()
-    }
-
-    fn check_names(&self) -> Result<(), StartError> {
-        if self.flows.is_empty() {
-            return Err(StartError::NoFlows {
-                job: self.info.name,
-            });
-        }
-        for (index, flow) in self.flows.iter().enumerate() {
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-            if flow.name.is_empty() || !flow.name.chars().all(is_plain) {
-                return Err(StartError::FlowName(flow.name.clone()));
-            }
-            if let Some(first) = self.flows[..index]
-                .iter()
-                .find(|other| other.name == flow.name)
-            {
-                return Err(StartError::DuplicateFlow {
-                    name: flow.name.clone(),
-                    first: first.place.clone(),
-                    second: flow.place.clone(),
-                });
-            }
-        }
-        let known: Vec<String> = self.flows.iter().map(|flow| flow.name.clone()).collect();
-        match self
-            .selected
-            .iter()
-            .find(|name| !known.contains(name))
-            .cloned()
-        {
-            Some(name) => Err(StartError::UnknownFlow { name, known }),
-            None => Ok(()),
-        }
-    }
-
-    fn plan(&self, flow: &Flow) -> Result<Plan, StartError> {
-        let cores = || {
-            thread::available_parallelism()
-                .map_or(1, NonZero::get)
-                .min(MAX_PARALLELISM)
-        };
-        let chosen = flow
-            .parallelism
-            .or(self.parallelism)
-            .or(self.info.parallelism);
-        let defaults = Defaults {
-            parallelism: chosen.unwrap_or_else(cores),
-            on_error: flow.on_error.or(self.info.on_error).unwrap_or_default(),
-        };
-        if !(1..=MAX_PARALLELISM).contains(&defaults.parallelism) {
-            return Err(StartError::Parallelism(defaults.parallelism));
-        }
-        let env = Env::new();
-        let _quiet = CapturePanics::start();
-        guard(|| (flow.build)(&env, self.job)).map_err(|failure| StartError::Build {
-            flow: flow.name.clone(),
-            failure: Box::new(failure.describe()),
-        })?;
-        Plan::new(&flow.name, env.into_graph(), defaults).map_err(|error| StartError::Plan {
-            flow: flow.name.clone(),
-            site: Box::new(error.site),
-            message: error.message,
-        })
     }
 }

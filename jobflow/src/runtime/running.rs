@@ -1,88 +1,103 @@
 //! A job while it runs.
 
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
-use super::embedded::Worker;
-use super::supervisor::{Connectors, supervise};
-use super::{FlowReport, Report, StartError};
-use crate::task::{Ending, FlowRun};
+use super::embedded::{STACK_BYTES, Worker};
+use super::supervisor::{JobRun, Slot, Status, Supervisor};
+use super::{Connectors, History, Home, Opening, Report, Run, StartError};
+use crate::plan::Plan;
+use crate::shell::CapturePanics;
 
 /// A job that has been started. Dropping this stops the job and waits for it.
 #[must_use = "dropping this stops the job; call `wait` to let it finish"]
 pub struct Running {
-    job: &'static str,
-    flows: Arc<[Flow]>,
+    job: Arc<JobRun>,
     /// Nothing is sent: it disconnects when the last flow is over.
     over: Receiver<Infallible>,
 }
 
-struct Flow {
-    run: Arc<FlowRun>,
-    started: Instant,
-    /// How long it ran and how it ended, once it is over.
-    end: OnceLock<(Duration, Option<Ending>)>,
-}
-
 impl Running {
-    pub(super) fn start(
-        job: &'static str,
-        flows: Vec<(Arc<FlowRun>, Vec<Worker>, Connectors)>,
-    ) -> Result<Self, StartError> {
+    pub(super) fn start(run: Run) -> Result<Self, StartError> {
+        let plans = run.plans()?;
+        // Starting waits for disks and servers, which the thread of an async runtime must not do.
+        let starter = thread::Builder::new().stack_size(STACK_BYTES);
+        let starter = starter.spawn(|| Running::launch(run, plans));
+        let outcome = starter.map_err(StartError::Thread)?.join();
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    fn launch(run: Run, plans: Vec<Plan>) -> Result<Self, StartError> {
+        let _quiet = CapturePanics::start();
         let started = Instant::now();
-        let (alive, over) = bounded(0);
-        let flow_of = |run: &Arc<FlowRun>| Flow {
-            run: run.clone(),
+        let homes = plans.iter().map(|plan| Home::claim(&run, &plan.flow));
+        let homes: Vec<Home> = homes.collect::<Result<_, _>>()?;
+        let connectors: Vec<Connectors> = plans.iter().map(Connectors::of).collect();
+        let openings = Opening::all(&run, plans, &homes)?;
+        let (mut flows, mut supervisors) = (Vec::new(), Vec::new());
+        for (opening, (connectors, home)) in
+            openings.into_iter().zip(connectors.into_iter().zip(homes))
+        {
+            let (workers, wakers) = Worker::team(opening.workers());
+            let history = History::default();
+            let attempt = opening.open(&run, &home, &history, wakers)?;
+            let (index, flow) = (flows.len(), attempt.flow.clone());
+            flows.push(Slot {
+                history,
+                is_optional: run.is_optional(&flow.plan.flow),
+                can_restart: attempt
+                    .coordinator
+                    .can_restart(run.restart_strategy(&flow.plan.flow).is_some()),
+                status: Mutex::new(Status { flow, end: None }),
+            });
+            supervisors.push(Supervisor {
+                index,
+                attempt,
+                workers,
+                connectors,
+                home,
+            });
+        }
+        let job = Arc::new(JobRun {
+            run,
+            flows,
             started,
-            end: OnceLock::new(),
-        };
-        let running = Running {
-            job,
-            flows: flows.iter().map(|(run, ..)| flow_of(run)).collect(),
-            over,
-        };
-        let spawned =
-            flows
-                .into_iter()
-                .enumerate()
-                .try_for_each(|(index, (run, workers, connectors))| {
-                    let (all, alive) = (running.flows.clone(), alive.clone());
-                    let thread = thread::Builder::new().name(run.plan.flow.clone());
-                    let body = move || {
-                        let _alive = alive;
-                        supervise(&run, workers);
-                        drop(connectors);
-                        let ending = run.ending();
-                        if matches!(ending, Some(Ending::Closed)) {
-                            all.iter().for_each(|flow| flow.run.abort(Ending::Closed));
-                        }
-                        all[index].end.get_or_init(|| (started.elapsed(), ending));
-                    };
-                    thread.spawn(body).map(drop)
-                });
+            is_stopping: Mutex::default(),
+            stop_requested: Default::default(),
+        });
+        let (alive, over) = bounded(0);
+        let running = Running { job, over };
+        let spawned = supervisors.into_iter().try_for_each(|supervisor| {
+            let (job, alive) = (running.job.clone(), alive.clone());
+            let thread = thread::Builder::new().name(supervisor.attempt.flow.plan.flow.clone());
+            let body = move || {
+                let _alive = alive;
+                let _quiet = CapturePanics::start();
+                supervisor.supervise(&job);
+            };
+            thread.stack_size(STACK_BYTES).spawn(body).map(drop)
+        });
         drop(alive);
         spawned.map(|()| running).map_err(StartError::Thread)
     }
 
     /// The job as it stands now.
     pub fn report(&self) -> Report {
-        let of_flow = |flow: &Flow| match flow.end.get() {
-            Some((time, ending)) => FlowReport::ended(&flow.run, *time, ending.as_ref()),
-            None => FlowReport::running(&flow.run, flow.started.elapsed()),
-        };
-        Report::new(self.job, self.flows.iter().map(of_flow).collect())
+        let flows = self.job.flows.iter().map(|slot| self.job.report_on(slot));
+        Report::new(self.job.run.info.name, flows.collect())
     }
 
-    /// Stops the sources. The records that they have read still flow on, but results that wait for
-    /// the end of the input are not emitted, and sinks commit nothing more.
+    /// Stops the sources. The records that they have read still flow on, and a last checkpoint is
+    /// taken, from which the next run goes on. No window fires early, and results that wait for the
+    /// end of the input are not emitted.
+    ///
+    /// A flow that is not done by the [deadline](super::Runner::stop_deadline) fails.
     pub fn stop(&self) {
-        self.flows
-            .iter()
-            .for_each(|flow| flow.run.halt(Ending::Stopped));
+        self.job.stop();
     }
 
     /// Waits for at most `timeout`, and returns whether the job is over.

@@ -1,78 +1,219 @@
-//! One flow's life: its workers run, its sinks commit if all went well, and its connectors close.
+//! One flow's life: an attempt, and after a failure more of them, as long as its strategy allows.
 
-use std::sync::Arc;
-use std::thread;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::embedded::Worker;
-use super::wiring::wire;
-use crate::connector::ConnectorError;
-use crate::operator::Fatal;
-use crate::plan::{Plan, Work};
-use crate::shell::{CapturePanics, guard};
-use crate::task::{Ending, FlowRun};
+use super::restart::{Restarts, Setback};
+use super::{
+    Attempt, Connectors, FlowFailure, FlowReport, History, Home, Opening, Run, StartError,
+    Supervision,
+};
+use crate::shell::{Failure, Kind};
+use crate::task::{Cause, Ending, FlowRun, Sequel};
 
-/// As much as a main thread has, so that code which works there works in a closure.
-const STACK_BYTES: usize = 8 << 20;
+/// What the flows of a running job share.
+pub(super) struct JobRun {
+    pub(super) run: Run,
+    pub(super) flows: Vec<Slot>,
+    pub(super) started: Instant,
+    pub(super) is_stopping: Mutex<bool>,
+    pub(super) stop_requested: Condvar,
+}
 
-/// Closes a flow's sources and sinks when it is dropped.
-pub(crate) struct Connectors(Vec<Work>);
+pub(super) struct Slot {
+    pub(super) history: History,
+    pub(super) is_optional: bool,
+    pub(super) can_restart: bool,
+    pub(super) status: Mutex<Status>,
+}
 
-impl Connectors {
-    pub(super) fn of(plan: &Plan) -> Self {
-        Connectors(plan.nodes.iter().map(|node| node.work.clone()).collect())
+pub(super) struct Status {
+    /// The latest attempt.
+    pub(super) flow: Arc<FlowRun>,
+    /// How long it ran and how it ended, once it is over.
+    pub(super) end: Option<(Duration, Option<Ending>)>,
+}
+
+/// What a flow's own thread holds.
+pub(super) struct Supervisor {
+    pub(super) index: usize,
+    pub(super) attempt: Attempt,
+    pub(super) workers: Vec<Worker>,
+    pub(super) connectors: Connectors,
+    /// Dropped last, so that whoever gets the lock next finds the sinks free too.
+    pub(super) home: Home,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Slot {
+    fn flow(&self) -> Arc<FlowRun> {
+        lock(&self.status).flow.clone()
     }
 }
 
-impl Drop for Connectors {
-    fn drop(&mut self) {
-        for work in &self.0 {
-            let close = || {
-                match work {
-                    Work::Source(source) => source.close(),
-                    Work::Sink(sink) => sink.close(),
-                    Work::Step(_) => {}
-                }
-                Ok(())
-            };
-            // The flow's outcome stands, and the other connectors must still be closed.
-            let _ = guard(close);
+impl JobRun {
+    pub(super) fn report_on(&self, slot: &Slot) -> FlowReport {
+        let Status { flow, end } = &*lock(&slot.status);
+        let mut report = match end {
+            Some((time, ending)) => FlowReport::ended(flow, &slot.history, *time, ending.as_ref()),
+            None => FlowReport::running(flow, &slot.history, self.started.elapsed()),
+        };
+        report.is_optional = slot.is_optional;
+        report
+    }
+
+    pub(super) fn stop(&self) {
+        self.forbid_restarts();
+        self.flows
+            .iter()
+            .for_each(|slot| slot.flow().halt(Ending::Stopped));
+    }
+
+    fn forbid_restarts(&self) {
+        *lock(&self.is_stopping) = true;
+        self.stop_requested.notify_all();
+    }
+
+    /// Returns false, at once, if the job is stopping.
+    fn wait(&self, delay: Duration) -> bool {
+        let waited = (self.stop_requested).wait_timeout_while(
+            lock(&self.is_stopping),
+            delay,
+            |is_stopping| !*is_stopping,
+        );
+        !*waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// Has the other flows share the fate of one that has failed, if the job wants that.
+    fn take_others_along(&self, failed: usize, restart_at: Option<Instant>) {
+        if self.run.supervision != Supervision::AllForOne || self.flows[failed].is_optional {
+            return;
         }
-    }
-}
-
-pub(super) fn supervise(flow: &Arc<FlowRun>, workers: Vec<Worker>) {
-    let _quiet = CapturePanics::start();
-    thread::scope(|scope| {
-        for (worker, wirings) in workers.into_iter().zip(wire(flow)) {
-            let spawned = thread::Builder::new()
-                .name(format!("{}-{}", flow.plan.flow, worker.index))
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, move || worker.run(flow, wirings));
-            if let Err(error) = spawned {
-                let error = ConnectorError::from(format!("cannot start a thread: {error}"));
-                return flow.abort(Ending::of(error, None, None));
+        let name = self.flows[failed].flow().plan.flow.clone();
+        let message = format!("flow `{name}` has failed, and the job's flows fail together");
+        let cause = Cause {
+            consequence_of: Some(name),
+            ..Cause::new(
+                Failure::of_kind(Kind::Infrastructure, message).describe(),
+                restart_at.map_or(Sequel::None, Sequel::RestartAt),
+            )
+        };
+        for (index, slot) in self.flows.iter().enumerate() {
+            if index != failed && (slot.can_restart || restart_at.is_none()) {
+                slot.flow().abort(cause.clone().at(None, None));
             }
         }
-    });
-    conclude(flow);
-}
-
-/// Called once the flow's tasks are gone.
-pub(crate) fn conclude(flow: &FlowRun) {
-    if flow.ending().is_none()
-        && let Err(ending) = commit(flow)
-    {
-        flow.abort(ending);
     }
 }
 
-fn commit(flow: &FlowRun) -> Result<(), Ending> {
-    for (index, node) in flow.plan.nodes.iter().enumerate() {
-        if let Work::Sink(sink) = &node.work {
-            guard(|| Ok(sink.commit(&flow.take_commits(index)).map_err(Fatal::from)))
-                .unwrap_or_else(|panic| Err(Fatal::Failed(panic)))
-                .map_err(|fatal| Ending::of(fatal, Some(node.operator), None))?;
+impl Supervisor {
+    pub(super) fn supervise(mut self, job: &JobRun) {
+        let (index, slot) = (self.index, &job.flows[self.index]);
+        let ending = self.run_until_over(job, slot);
+        drop(self);
+        if matches!(ending, Some(Ending::Closed)) {
+            job.forbid_restarts();
+            job.flows
+                .iter()
+                .for_each(|slot| slot.flow().abort(Ending::Closed));
+        }
+        lock(&job.flows[index].status).end = Some((job.started.elapsed(), ending));
+    }
+
+    fn run_until_over(&mut self, job: &JobRun, slot: &Slot) -> Option<Ending> {
+        let mut restarts = Restarts::new(
+            job.run
+                .restart_strategy(&self.attempt.flow.plan.flow)
+                .unwrap_or_default(),
+        );
+        loop {
+            let mut cause = match self
+                .attempt
+                .run(&job.run, std::mem::take(&mut self.workers))
+            {
+                Some(Ending::Failed(cause)) => *cause,
+                ending => return ending,
+            };
+            self.connectors.close();
+            let mut has_progressed = self.attempt.coordinator.has_progressed();
+            loop {
+                let delay = self.delay_after(&cause, has_progressed, &mut restarts, job);
+                let Some(delay) = delay.filter(|_| job.wait(Duration::ZERO)) else {
+                    return Some(Ending::Failed(Box::new(cause)));
+                };
+                slot.history
+                    .note_restart(FlowFailure::new(&self.attempt.flow, &cause), delay);
+                if !job.wait(delay) {
+                    return Some(Ending::Failed(Box::new(cause)));
+                }
+                match self.reopen(job, slot) {
+                    Ok(()) => break,
+                    Err(error) => (cause, has_progressed) = (cause_of(error), false),
+                }
+            }
         }
     }
-    Ok(())
+
+    /// How long to wait before the next attempt, if there is to be one.
+    fn delay_after(
+        &self,
+        cause: &Cause,
+        has_progressed: bool,
+        restarts: &mut Restarts,
+        job: &JobRun,
+    ) -> Option<Duration> {
+        let time = Instant::now();
+        let is_patient = match cause.sequel {
+            Sequel::None => return None,
+            Sequel::RestartAt(at) => return Some(at.saturating_duration_since(time)),
+            Sequel::Restart => !self.attempt.flow.plan.is_bounded(),
+            Sequel::AwaitRoom => true,
+        };
+        let setback = Setback {
+            time,
+            has_progressed,
+            is_patient,
+        };
+        let delay = restarts
+            .after(setback)
+            .filter(|_| job.flows[self.index].can_restart);
+        job.take_others_along(self.index, delay.map(|delay| time + delay));
+        delay
+    }
+
+    fn reopen(&mut self, job: &JobRun, slot: &Slot) -> Result<(), StartError> {
+        let plan = job.run.plan_of(&self.attempt.flow.plan.flow)?;
+        let (opening, connectors) = Opening::one(&job.run, plan, &self.home);
+        std::mem::replace(&mut self.connectors, connectors).hand_over();
+        let opened = opening.and_then(|opening| {
+            let (workers, wakers) = Worker::team(opening.workers());
+            self.attempt = opening.open(&job.run, &self.home, &slot.history, wakers)?;
+            self.workers = workers;
+            Ok(())
+        });
+        opened.inspect_err(|_| self.connectors.close())?;
+        lock(&slot.status).flow = self.attempt.flow.clone();
+        if !job.wait(Duration::ZERO) {
+            self.attempt.flow.halt(Ending::Stopped);
+        }
+        Ok(())
+    }
+}
+
+fn cause_of(error: StartError) -> Cause {
+    let is_lasting = match &error {
+        StartError::Checkpoint(error) => error.is_damage(),
+        error => matches!(error, StartError::Plan { .. }),
+    };
+    let failure = Failure::of_kind(Kind::Infrastructure, error);
+    let sequel = if is_lasting {
+        Sequel::None
+    } else {
+        Sequel::after(&failure)
+    };
+    Cause::new(failure.describe(), sequel)
 }

@@ -37,8 +37,8 @@ pub(crate) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
             let mut outlets: Vec<Box<dyn Outlet>> = Vec::new();
             for to in plan.receivers(edge, from) {
                 let (sender, receiver) = bounded(capacity);
-                outlets.push(Box::new(End(sender, flow.wakers[to].clone())));
-                let inlet = End(receiver, flow.wakers[from].clone());
+                outlets.push(Box::new(End(sender, Peer(flow.wakers[to].clone()))));
+                let inlet = End(receiver, Peer(flow.wakers[from].clone()));
                 tasks[edge.to][to].inlets.push((index, Box::new(inlet)));
             }
             tasks[edge.from][from].outlets.push((index, outlets));
@@ -52,15 +52,24 @@ pub(crate) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
 }
 
 /// One end of a channel, and the waker of the worker at the other.
-struct End<C>(C, Waker);
+struct End<C>(C, Peer);
+
+/// It is dropped after the channel's end, so that a sender that waits for room finds it gone.
+struct Peer(Waker);
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.0.wake_by_ref();
+    }
+}
 
 impl Outlet for End<Sender<Event>> {
     fn try_send(&mut self, event: Event) -> Option<Event> {
         match self.0.try_send(event) {
             Err(TrySendError::Full(event)) => return Some(event),
-            // A receiver leaves early only when the flow is aborted.
+            // A receiver leaves early when the flow is aborted, or has no more use for a table.
             Err(TrySendError::Disconnected(_)) => {}
-            Ok(()) => self.1.wake_by_ref(),
+            Ok(()) => self.1.0.wake_by_ref(),
         }
         None
     }
@@ -68,6 +77,6 @@ impl Outlet for End<Sender<Event>> {
 
 impl Inlet for End<Receiver<Event>> {
     fn try_receive(&mut self) -> Option<Event> {
-        self.0.try_recv().ok().inspect(|_| self.1.wake_by_ref())
+        self.0.try_recv().ok().inspect(|_| self.1.0.wake_by_ref())
     }
 }

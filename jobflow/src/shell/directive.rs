@@ -19,6 +19,12 @@ pub enum Directive {
     /// Back off and call the closure again. When the attempts are used up, or where trying again
     /// cannot help (a line that does not decode, a merge, a late record), it is a dead letter.
     Retry(Retry),
+    /// Keep the record as a dead letter, and then open this subtask's resource again, in an operator
+    /// that has one. Nothing is rewound.
+    Restart,
     /// End this flow as failed, short of this record. Other flows go on.
     Stop,
+    /// Fail the flow, and have the job restart it from its last checkpoint under the
+    /// [`RestartStrategy`](crate::RestartStrategy). The record is then met again.
+    Escalate,
 }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Directive, Failure, Kind, Retry, domain, guard};
+use super::{Directive, Failure, Kind, Retry, Spending, domain, guard};
 
 /// A failure as an `on_error` closure sees it, on the subtask where it happened.
 #[derive(Debug)]
@@ -94,6 +94,7 @@ pub(crate) struct Policy {
     pub(crate) operator: Option<Handler>,
     /// The flow's directive, or else the job's.
     pub(crate) fallback: Directive,
+    pub(crate) budget: Option<Arc<Spending>>,
 }
 
 impl Policy {

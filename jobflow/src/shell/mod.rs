@@ -1,5 +1,6 @@
 //! The shell around users' code: it catches what fails, asks what to do, and counts the outcome.
 
+mod budget;
 mod counts;
 mod description;
 mod directive;
@@ -13,6 +14,8 @@ mod retry;
 mod settle;
 mod site;
 
+pub use budget::ErrorBudget;
+pub(crate) use budget::Spending;
 pub use counts::Counts;
 pub(crate) use counts::Meter;
 pub use description::{Description, Kind, Location};
@@ -25,5 +28,5 @@ pub(crate) use fault::{Handler, Policy};
 pub(crate) use panic::{CapturePanics, guard};
 pub(crate) use pass::Pass;
 pub use retry::Retry;
-pub(crate) use settle::{Hold, Shell, Subject};
+pub(crate) use settle::{Hold, Shell, Subject, Verdict};
 pub use site::{CodeSpan, Site};

@@ -53,6 +53,9 @@ impl Shell {
             }
             pass.failed.push(row);
             row += 1;
+            if self.must_reopen {
+                break;
+            }
         }
         pass.reached = row;
         pass

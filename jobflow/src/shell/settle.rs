@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Directive, Entry, Failure, Fault, Kind, Meter, Policy, Stored, guard};
+use super::{Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, guard};
 use crate::record::{Batch, Origin, Record};
 use crate::time::Now;
 
@@ -23,12 +23,25 @@ pub(crate) struct Shell {
     failed_calls: u32,
     /// If not, its input is its operator's own work in progress, which counts only where it fails.
     pub(crate) counts_records: bool,
+    pub(crate) has_resource: bool,
+    /// A directive has asked for the operator's resource to be opened again.
+    pub(crate) must_reopen: bool,
+    /// Records that a source has read in this poll, and that its meter does not show yet.
+    pub(crate) uncounted: usize,
 }
 
 /// Why an operator cannot get past a record.
 pub(crate) enum Hold {
     RetryAt(Instant),
-    Stop(Box<Entry>),
+    Stop(Box<Entry>, Verdict),
+}
+
+/// Why a record ends its flow.
+#[derive(Clone, Copy)]
+pub(crate) enum Verdict {
+    Stop,
+    Escalate,
+    OverBudget(ErrorBudget),
 }
 
 /// What failed.
@@ -76,6 +89,9 @@ impl Shell {
             failed_attempts: 0,
             failed_calls: 0,
             counts_records: true,
+            has_resource: false,
+            must_reopen: false,
+            uncounted: 0,
         }
     }
 
@@ -173,11 +189,19 @@ impl Shell {
         };
         match directive {
             Directive::Skip => self.meter.skipped.add(1),
-            Directive::Stop => return Err(Hold::Stop(Box::new(entry()))),
-            Directive::DeadLetter | Directive::Retry(_) => {
+            Directive::Stop => return Err(Hold::Stop(Box::new(entry()), Verdict::Stop)),
+            Directive::Escalate => return Err(Hold::Stop(Box::new(entry()), Verdict::Escalate)),
+            Directive::DeadLetter | Directive::Retry(_) | Directive::Restart => {
+                if let Some(spending) = &self.policy.budget
+                    && !spending.spend(self.now.instant, self.uncounted)
+                {
+                    let verdict = Verdict::OverBudget(spending.budget);
+                    return Err(Hold::Stop(Box::new(entry()), verdict));
+                }
                 let entry = entry();
                 self.letters.push(entry);
                 self.meter.dead.add(1);
+                self.must_reopen = self.has_resource && directive == Directive::Restart;
             }
         }
         Ok(())

@@ -5,6 +5,7 @@
 
 mod collections;
 mod keyed_map;
+mod saved;
 mod slot;
 mod states;
 
@@ -13,6 +14,7 @@ use std::time::{Duration, SystemTime};
 
 pub use collections::{List, Map, Set};
 pub(crate) use keyed_map::{KeyedMap, Place};
+pub(crate) use saved::{Restore, Saved, Saving, StateError};
 pub(crate) use states::{Changes, Due, Lifetime, States};
 
 use crate::aggregate::{Count, Max, Mean, Min, Sum};

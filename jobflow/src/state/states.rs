@@ -3,8 +3,8 @@
 use serde::de::IgnoredAny;
 
 use super::slot::{Bare, CLEARED, Deadlines, NEVER, Slot};
-use super::{KeyedMap, Place, State};
-use crate::record::{Key, TableHash};
+use super::{KeyedMap, Place, Restore, Saved, State, StateError};
+use crate::record::{Key, Record, TableHash};
 use crate::shell::Failure;
 use crate::time::{Clock, Schedule, Timer};
 
@@ -123,6 +123,33 @@ impl<K: Key, S: State + Default> States<K, S> {
         match &self.store {
             Store::Bare(slots) => slots.warm(hashes),
             Store::Timed(slots, _) => slots.warm(hashes),
+        }
+    }
+
+    /// See [`KeyedMap::save`].
+    pub(crate) fn save<L: Record>(&mut self, local: &L) -> Result<Option<Saved>, StateError> {
+        match &mut self.store {
+            Store::Bare(slots) => slots.save(local),
+            Store::Timed(slots, _) => slots.save(local),
+        }
+    }
+
+    pub(crate) fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        match &mut self.store {
+            Store::Bare(slots) => {
+                slots.reserve(saved.keys());
+                saved.entries(|_: &IgnoredAny, key, slot| slots.insert(key, slot))
+            }
+            Store::Timed(slots, agenda) => {
+                slots.reserve(saved.keys());
+                saved.entries(|_: &IgnoredAny, key, mut slot: Slot<S>| {
+                    if agenda.lifetime.is_none() && slot.1.expiry != CLEARED {
+                        slot.1.expiry = NEVER;
+                    }
+                    agenda.book(&key, &mut slot.1);
+                    slots.insert(key, slot);
+                })
+            }
         }
     }
 

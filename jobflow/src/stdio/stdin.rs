@@ -77,6 +77,14 @@ impl<F: Format> Source for Stdin<F> {
         Some(split.name())
     }
 
+    fn resume(&self, _: &[FileSplit]) -> Result<(), ConnectorError> {
+        Err("it was reading files, and now reads stdin".into())
+    }
+
+    fn replays(&self, _: &FileSplit) -> bool {
+        false
+    }
+
     fn open(&self, split: FileSplit, subtask: &Subtask) -> Result<Self::Reader, ConnectorError> {
         self.inputs.open(&self.options, split, subtask)
     }

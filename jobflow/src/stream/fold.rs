@@ -59,6 +59,11 @@ impl Grouping {
                 false => Placement::Single,
             },
             time: self.time_use(),
+            state: Some(
+                self.shape
+                    .as_ref()
+                    .map_or_else(|| "no window".to_owned(), Shape::to_string),
+            ),
             needs_end: self.shape.is_none(),
             needs_order: node.needs_order || matches!(self.shape, Some(Shape::Counted(_))),
             ..node

@@ -12,7 +12,7 @@ macro_rules! operator_options {
             /// the only such in its flow.
             pub fn name(self, name: impl Into<String>) -> Self {
                 let name = name.into();
-                self.tip.configure(|operator| operator.name = name);
+                self.tip.configure(|operator| (operator.name, operator.is_named) = (name, true));
                 self
             }
 

@@ -227,6 +227,7 @@ impl Tip {
         let tip = self.routed(Route::ByKey);
         let node = Node {
             needs_order: true,
+            state: Some(String::new()),
             time: TimeUse::Watches,
             ..tip.next_node(kind, Work::Step(factory))
         };

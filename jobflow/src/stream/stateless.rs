@@ -217,6 +217,7 @@ impl<T: Record> Stream<T> {
         }
         let work = Work::Step(batch::batch::<T>(size, max_wait));
         let node = Node {
+            state: Some(String::new()),
             time: TimeUse::Drops,
             ..self.tip.next_node("batch", work)
         };

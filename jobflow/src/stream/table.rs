@@ -40,6 +40,7 @@ impl<T: Record> Stream<T> {
         let node = Node {
             placement: Placement::Single,
             needs_order: true,
+            state: Some(String::new()),
             time: TimeUse::Drops,
             copy: Some(copy_updates::<K, T>),
             ..self.tip.next_node("table", Work::Step(table(key)))

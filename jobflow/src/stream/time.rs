@@ -41,6 +41,7 @@ impl<T: Record> Stream<T> {
         let factory = event_time(move |record: &T| Ok(time(record)?.epoch_millis()));
         let node = Node {
             placement: Placement::Follow,
+            state: Some(String::new()),
             time: TimeUse::Assigns,
             ..self.tip.next_node("event_time", Work::Step(factory))
         };
@@ -122,6 +123,11 @@ impl<K: Key, T: Record + Clone> KeyedStream<K, T> {
         let factory = interval_join((self.keys, right.keys), span(before), span(after));
         let tip = self.tip.routed(Route::ByKey);
         let mut node = Node {
+            state: Some(format!(
+                "from {} ms before to {} ms after",
+                span(before),
+                span(after)
+            )),
             time: TimeUse::Watches,
             ..tip.next_node("interval_join", Work::Step(factory))
         };

@@ -12,6 +12,7 @@ use crate::connector::Subtask;
 use crate::operator::{Context, Fatal, Operator};
 use crate::plan::{Port, Route, Work};
 use crate::shell::{Policy, Shell, guard};
+use crate::state::{Restore, Saved};
 use crate::time::Now;
 
 /// One task's channels.
@@ -43,9 +44,11 @@ impl Task {
                 targets[port.index] = Some(next);
             }
         };
+        let states = flow.take_states();
         for &index in nodes {
             let node = &plan.nodes[index];
-            let operator = guard(|| Ok(instantiate(flow, index, &subtask)))
+            let parts = states.get(node.operator).map_or(&[][..], Vec::as_slice);
+            let operator = guard(|| Ok(instantiate(flow, index, &subtask, parts)))
                 .unwrap_or_else(|panic| Err(Fatal::Failed(panic)))
                 .map_err(|fatal| Ending::of(fatal, Some(node.operator), Some(subtask.index)))?;
             if let [input] = node.inputs[..] {
@@ -53,6 +56,7 @@ impl Task {
             }
             let mut cx = context(flow, index, &subtask, now);
             cx.shell.counts_records = node.counts_records;
+            cx.wake_at = (!parts.is_empty()).then_some(now.instant);
             let mut stage = Stage::new(index, operator, cx, plan.setups[index].wants);
             stage.table = (node.inputs.iter()).position(|input| input.route == Route::Broadcast);
             stages.push(stage);
@@ -95,14 +99,26 @@ impl Task {
                 flow: flow.clone(),
                 stages,
                 letter_stage,
+                told_letter_stage: None,
                 mail: Mail::new(flow.clone(), subtask.index),
             },
             flush_by: None,
+            id: (wiring.chain, wiring.subtask),
+            awaited_tables: plan.setups[nodes[0]].waits_for.clone(),
+            barrier: (0, false),
+            snapshot: None,
+            has_last_snapshot: false,
+            has_saved: false,
         })
     }
 }
 
-fn instantiate(flow: &FlowRun, node: usize, subtask: &Subtask) -> Result<Box<dyn Operator>, Fatal> {
+fn instantiate(
+    flow: &FlowRun,
+    node: usize,
+    subtask: &Subtask,
+    parts: &[Arc<Saved>],
+) -> Result<Box<dyn Operator>, Fatal> {
     let setup = &flow.plan.setups[node];
     match &flow.plan.nodes[node].work {
         Work::Source(source) => {
@@ -112,7 +128,18 @@ fn instantiate(flow: &FlowRun, node: usize, subtask: &Subtask) -> Result<Box<dyn
                 .step_by(subtask.count);
             Ok(source.clone().operator(splits.cloned().collect(), setup))
         }
-        Work::Step(factory) => factory(setup),
+        Work::Step(factory) => {
+            let mut operator = factory(setup)?;
+            if !parts.is_empty() {
+                operator.restore(&Restore {
+                    parts,
+                    subtask: subtask.index,
+                    subtasks: subtask.count,
+                    most_per_group: usize::MAX,
+                })?;
+            }
+            Ok(operator)
+        }
         Work::Sink(sink) => Ok(sink.operator(subtask)?),
     }
 }
@@ -124,6 +151,7 @@ fn context(flow: &FlowRun, node: usize, subtask: &Subtask, now: Now) -> Context 
     let policy = Policy {
         operator: operator.on_error.clone(),
         fallback: plan.on_error,
+        budget: flow.spending.clone(),
     };
     let meter = flow.meters[node][subtask.index].clone();
     let shell = Shell::new(index, &operator.name, subtask.index, policy, meter, now);

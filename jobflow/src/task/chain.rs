@@ -4,15 +4,14 @@
 //! in the cache, a stage that cannot go on holds up all before it, and inboxes stay short.
 
 use std::collections::VecDeque;
-use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::mail::Mail;
-use super::{Cause, Ending, FlowRun, Polled};
+use super::{Cause, Ending, FlowRun};
 use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step, Wants};
 use crate::record::Batch;
-use crate::shell::{Entry, Hold, guard};
+use crate::shell::{Entry, Hold, Verdict, guard};
 use crate::time::Now;
 
 /// A stage with much to emit gets this many turns in a poll, and then other tasks have theirs.
@@ -20,9 +19,9 @@ const TURNS: usize = 16;
 
 pub(super) struct Stage {
     /// The node that it runs or, for an exchange, sends from.
-    node: usize,
-    operator: Box<dyn Operator>,
-    cx: Context,
+    pub(super) node: usize,
+    pub(super) operator: Box<dyn Operator>,
+    pub(super) cx: Context,
     wants: Wants,
     /// For each port, the stage that it feeds.
     pub(super) targets: Vec<Option<usize>>,
@@ -34,6 +33,8 @@ pub(super) struct Stage {
     has_unflushed_output: bool,
     /// It has passed on the end of its input, and drops whatever still comes.
     has_ended: bool,
+    /// That end was a halt.
+    has_halted: bool,
 }
 
 impl Stage {
@@ -49,6 +50,7 @@ impl Stage {
             not_before: None,
             has_unflushed_output: false,
             has_ended: false,
+            has_halted: false,
         }
     }
 
@@ -99,6 +101,7 @@ pub(super) struct Chain {
     pub(super) stages: Vec<Stage>,
     /// The stage that sends this chain's dead letters to the flow's stream of them.
     pub(super) letter_stage: Option<usize>,
+    pub(super) told_letter_stage: Option<Signal>,
     pub(super) mail: Mail,
 }
 
@@ -138,16 +141,14 @@ impl Chain {
         }
     }
 
-    pub(super) fn wake_at(&self) -> Option<Instant> {
+    /// `rings` says whether [`ring`](Self::ring) will be called then.
+    pub(super) fn wake_at(&self, rings: bool) -> Option<Instant> {
         // Only the stage that would run next can end a stall by waking.
         let retry = self
             .next_stage()
             .and_then(|index| self.stages[index].not_before);
-        self.stages
-            .iter()
-            .filter_map(|stage| stage.cx.wake_at)
-            .chain(retry)
-            .min()
+        let alarms = self.stages.iter().filter_map(|stage| stage.cx.wake_at);
+        alarms.filter(|_| rings).chain(retry).min()
     }
 
     fn next_stage(&self) -> Option<usize> {
@@ -184,7 +185,7 @@ impl Chain {
                 Step::Again => turns += 1,
                 Step::Blocked => {}
                 Step::Hold(Hold::RetryAt(time)) => stage.not_before = Some(time),
-                Step::Hold(Hold::Stop(entry)) => self.stop_at(index, *entry),
+                Step::Hold(Hold::Stop(entry, verdict)) => self.stop_at(index, *entry, verdict),
             }
             if !self.move_outputs(index) && is_stuck && !self.flush_after(index) {
                 self.mail.flush()?;
@@ -219,6 +220,7 @@ impl Chain {
                 Output::Signal(signal) => {
                     stage.has_unflushed_output = signal != Signal::Flush;
                     stage.has_ended |= matches!(signal, Signal::End | Signal::Halt);
+                    stage.has_halted |= signal == Signal::Halt;
                     for target in stage.targets.iter().flatten() {
                         after[target - index - 1].receive(Event::Signal(signal));
                     }
@@ -244,40 +246,31 @@ impl Chain {
     }
 
     /// The records before the failed one still flow on; it and those behind it stay pending.
-    fn stop_at(&mut self, index: usize, entry: Entry) {
+    fn stop_at(&mut self, index: usize, entry: Entry, verdict: Verdict) {
         let stage = &mut self.stages[index];
         stage.cx.outputs.push(Output::Signal(Signal::Halt));
-        self.flow.halt(Ending::Failed(Box::new(Cause {
-            operator: Some(entry.operator),
-            subtask: Some(stage.cx.subtask.index),
-            failure: entry.failure.clone(),
-            record: self.mail.show(entry),
-        })));
+        let (operator, subtask) = (entry.operator, stage.cx.subtask.index);
+        let cause = Cause::of_record(entry.failure.clone(), self.mail.show(entry), verdict);
+        self.flow.halt(cause.at(Some(operator), Some(subtask)));
     }
 
-    fn ending_at(&self, index: usize, fatal: Fatal) -> Ending {
+    pub(super) fn ending_at(&self, index: usize, fatal: Fatal) -> Ending {
         let stage = &self.stages[index];
         let operator = self.flow.plan.nodes[stage.node].operator;
         Ending::of(fatal, Some(operator), Some(stage.cx.subtask.index))
     }
 
-    /// Called when the input is over and has been drained, until it says that it is done.
-    pub(super) fn finish(&mut self) -> Result<Polled, Ending> {
-        if let Some(stage) = self.letter_stage.take() {
-            let signal = if self.flow.is_halting() {
-                Signal::Halt
-            } else {
-                Signal::End
-            };
-            self.stages[stage].receive(Event::Signal(signal));
-            return Ok(Polled::Progress);
-        }
-        self.mail.sync()?;
-        for stage in &mut self.stages {
-            for commit in mem::take(&mut stage.cx.commits) {
-                self.flow.prepared(stage.node, commit);
-            }
-        }
-        Ok(Polled::Done)
+    pub(super) fn has_halted(&self) -> bool {
+        self.stages.iter().any(|stage| stage.has_halted)
+    }
+
+    /// Any stage can make a letter, so their stream gets a barrier or an end only once all others
+    /// have passed it. Returns whether it had yet to get this one.
+    pub(super) fn tell_letter_stage(&mut self, signal: Signal) -> bool {
+        let is_new = self.told_letter_stage.replace(signal) != Some(signal);
+        let stage = self.letter_stage.filter(|_| is_new);
+        stage
+            .inspect(|&stage| self.stages[stage].receive(Event::Signal(signal)))
+            .is_some()
     }
 }

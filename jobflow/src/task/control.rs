@@ -1,51 +1,41 @@
-//! What the tasks of one running flow share.
+//! What the tasks of one attempt at a flow share.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
+use std::time::Duration;
 
+use crossbeam_channel::Sender;
+
+use super::{Ending, Snapshot};
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
+use crate::operator::Board;
 use crate::operator::source::Split;
-use crate::operator::{Board, Fatal};
 use crate::plan::{Plan, Work};
-use crate::shell::{Description, Meter};
-use crate::time::BEFORE_TIME;
+use crate::shell::{Counts, Meter, Spending};
+use crate::state::Saved;
 
-/// Why a flow ends before its input does.
-#[derive(Clone)]
-pub(crate) enum Ending {
-    Failed(Box<Cause>),
-    /// It was asked to.
-    Stopped,
-    /// Its output is no longer wanted.
-    Closed,
+/// More would only bury the first cause.
+const MAX_CONSEQUENCES: usize = 8;
+
+/// What a flow's coordinator is told.
+pub(crate) enum Notice {
+    Snapshot(Snapshot),
+    /// The flow has been told to halt.
+    Halting,
+    WorkerLeft,
 }
 
-#[derive(Clone)]
-pub(crate) struct Cause {
-    pub(crate) operator: Option<usize>,
-    pub(crate) subtask: Option<usize>,
-    pub(crate) failure: Description,
-    /// The record at which a directive stopped the flow. It is not in the store.
-    pub(crate) record: Option<DeadLetter>,
-}
+/// For each operator, what its subtasks saved.
+type SavedStates = Vec<Vec<Arc<Saved>>>;
 
-impl Ending {
-    pub(crate) fn of(
-        fatal: impl Into<Fatal>,
-        operator: Option<usize>,
-        subtask: Option<usize>,
-    ) -> Self {
-        match fatal.into() {
-            Fatal::Closed => Ending::Closed,
-            Fatal::Failed(failure) => Ending::Failed(Box::new(Cause {
-                operator,
-                subtask,
-                failure: failure.describe(),
-                record: None,
-            })),
-        }
-    }
+/// What an attempt starts from.
+pub(crate) struct Inputs {
+    /// For each node, its splits, if it is a source.
+    pub(crate) splits: Vec<Vec<Split>>,
+    /// For each operator, its counts at the checkpoint.
+    pub(crate) counts: Vec<Counts>,
+    pub(crate) states: SavedStates,
 }
 
 pub(crate) struct FlowRun {
@@ -56,68 +46,111 @@ pub(crate) struct FlowRun {
     /// For each node, its splits, if it is a source.
     pub(crate) splits: Vec<Vec<Split>>,
     pub(crate) board: Arc<Board>,
+    /// For each operator, its counts before this attempt.
+    pub(crate) earlier_counts: Vec<Counts>,
     /// For each node and subtask.
     pub(crate) meters: Vec<Vec<Arc<Meter>>>,
+    pub(super) spending: Option<Arc<Spending>>,
     /// For each operator, its first dead letter.
     pub(crate) examples: Vec<OnceLock<DeadLetter>>,
     /// For each worker.
     pub(crate) wakers: Vec<Waker>,
-    /// What the sinks have prepared, by node.
-    commits: Mutex<Vec<(usize, Vec<u8>)>>,
+    /// A handle for each task that has yet to restore, so that the last one frees the memory.
+    states: Mutex<Vec<Arc<SavedStates>>>,
+    notices: Sender<Notice>,
+    requested_checkpoint: AtomicU64,
+    /// The sum and the longest of the polls that saved state, in microseconds.
+    saving: [AtomicU64; 2],
     ending: Mutex<Option<Ending>>,
     is_halting: AtomicBool,
     is_aborted: AtomicBool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl FlowRun {
     pub(crate) fn new(
         job: &'static str,
         plan: Plan,
-        mut splits: Vec<Vec<Split>>,
+        mut inputs: Inputs,
         letters: LetterRun,
         wakers: Vec<Waker>,
+        notices: Sender<Notice>,
     ) -> Self {
         let meters = |node| {
             (0..plan.parallelism_of(node))
                 .map(|_| Arc::default())
                 .collect()
         };
+        let meters: Vec<Vec<Arc<Meter>>> = (0..plan.nodes.len()).map(meters).collect();
         let labels = plan.operators.iter().map(|operator| OperatorLabel {
             name: operator.name.clone(),
             site: operator.site.clone(),
+        });
+        let board = board_for(&plan, &mut inputs.splits, &wakers);
+        let dead = inputs.counts.iter().map(|counts| counts.dead).sum();
+        if dead > 0 {
+            board.note_letter();
+        }
+        let spending = plan.error_budget.map(|budget| {
+            let read = plan
+                .sources()
+                .map(|node| inputs.counts[plan.nodes[node].operator].input);
+            let sources = plan.sources().flat_map(|node| meters[node].clone());
+            Arc::new(Spending::new(budget, sources.collect(), (read.sum(), dead)))
         });
         FlowRun {
             job,
             letters,
             labels: labels.collect(),
-            board: Arc::new(board_for(&plan, &mut splits, &wakers)),
-            splits,
-            meters: (0..plan.nodes.len()).map(meters).collect(),
+            board: Arc::new(board),
+            splits: inputs.splits,
+            earlier_counts: inputs.counts,
+            meters,
+            spending,
             examples: plan.operators.iter().map(|_| OnceLock::new()).collect(),
+            states: Mutex::new(
+                std::iter::repeat_n(Arc::new(inputs.states), plan.tasks()).collect(),
+            ),
             plan,
             wakers,
-            commits: Mutex::default(),
+            notices,
+            requested_checkpoint: AtomicU64::new(0),
+            saving: Default::default(),
             ending: Mutex::default(),
             is_halting: AtomicBool::new(false),
             is_aborted: AtomicBool::new(false),
         }
     }
 
-    /// Stops the sources. What they have read still flows on, but nothing is committed.
+    /// Stops the sources. What they have read still flows on. Unless the ending is a failure, a last
+    /// checkpoint follows.
     pub(crate) fn halt(&self, ending: Ending) {
-        let mut first = self.ending.lock().unwrap_or_else(PoisonError::into_inner);
-        // The first cause stands, and a failure is not hidden by a request to stop.
-        if !matches!(*first, Some(Ending::Failed(_) | Ending::Closed)) {
-            *first = Some(ending);
+        match (&mut *lock(&self.ending), ending) {
+            (Some(Ending::Failed(first)), Ending::Failed(later)) => {
+                if first.consequences.len() < MAX_CONSEQUENCES && later.consequence_of.is_none() {
+                    first.consequences.push(*later);
+                }
+            }
+            // A failure is not hidden by a request to stop.
+            (Some(Ending::Failed(_) | Ending::Closed), _) => {}
+            (first, ending) => *first = Some(ending),
         }
         self.is_halting.store(true, SeqCst);
-        self.wakers.iter().for_each(Waker::wake_by_ref);
+        self.notify(Notice::Halting);
+        self.wake();
     }
 
     /// Stops every task where it is.
     pub(crate) fn abort(&self, ending: Ending) {
         self.halt(ending);
         self.is_aborted.store(true, SeqCst);
+        self.wake();
+    }
+
+    fn wake(&self) {
         self.wakers.iter().for_each(Waker::wake_by_ref);
     }
 
@@ -129,25 +162,57 @@ impl FlowRun {
         self.is_aborted.load(SeqCst)
     }
 
+    /// If so, its tasks' states no longer belong together, and must not be stored.
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(
+            *lock(&self.ending),
+            Some(Ending::Failed(_) | Ending::Closed)
+        )
+    }
+
     pub(crate) fn ending(&self) -> Option<Ending> {
-        self.ending
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        lock(&self.ending).clone()
     }
 
-    pub(super) fn prepared(&self, node: usize, commit: Vec<u8>) {
-        self.commits
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push((node, commit));
+    pub(crate) fn notify(&self, notice: Notice) {
+        // With no coordinator, the attempt is over.
+        let _ = self.notices.send(notice);
     }
 
-    /// Takes what the sink at `node` has prepared.
-    pub(crate) fn take_commits(&self, node: usize) -> Vec<Vec<u8>> {
-        let mut commits = self.commits.lock().unwrap_or_else(PoisonError::into_inner);
-        let of_node = commits.extract_if(.., |(sink, _)| *sink == node);
-        of_node.map(|(_, commit)| commit).collect()
+    /// Has the sources send a barrier.
+    pub(crate) fn request_checkpoint(&self, number: u64) {
+        self.requested_checkpoint.store(number, SeqCst);
+        self.wake();
+    }
+
+    pub(super) fn requested_checkpoint(&self) -> u64 {
+        self.requested_checkpoint.load(SeqCst)
+    }
+
+    pub(super) fn saved_for(&self, time: Duration) {
+        let [sum, longest] = &self.saving;
+        sum.fetch_add(time.as_micros() as u64, SeqCst);
+        longest.fetch_max(time.as_micros() as u64, SeqCst);
+    }
+
+    /// How long the workers have spent saving state since the last call, and the longest stretch.
+    pub(crate) fn take_saving_times(&self) -> [Duration; 2] {
+        (self.saving.each_ref()).map(|time| Duration::from_micros(time.swap(0, SeqCst)))
+    }
+
+    pub(super) fn take_states(&self) -> Arc<SavedStates> {
+        lock(&self.states).pop().unwrap_or_default()
+    }
+
+    /// An operator's counts, on all subtasks and in all attempts.
+    pub(crate) fn counts(&self, operator: usize) -> Counts {
+        let mut counts = self.earlier_counts[operator];
+        for (node, meters) in self.plan.nodes.iter().zip(&self.meters) {
+            if node.operator == operator {
+                meters.iter().for_each(|meter| counts += meter.read());
+            }
+        }
+        counts
     }
 }
 
@@ -158,12 +223,14 @@ fn board_for(plan: &Plan, splits: &mut [Vec<Split>], wakers: &[Waker]) -> Board 
         let is_main_source = matches!(node.work, Work::Source(_)) && !setup.feeds_only_tables;
         board.add_node(plan.parallelism_of(setup.node), is_main_source);
         let source = &plan.operators[node.operator].name;
-        for (number, split) in splits.iter_mut().enumerate() {
-            let name = (setup.shares_marks && is_main_source).then(|| match &split.name {
-                Some(name) => format!("{source}: {name}"),
-                None => format!("{source}: split {number}"),
+        for split in splits {
+            let name = (setup.shares_marks && is_main_source && !split.has_ended).then(|| {
+                match &split.name {
+                    Some(name) => format!("{source}: {name}"),
+                    None => format!("{source}: split {}", split.number),
+                }
             });
-            split.id = board.add_split(name, BEFORE_TIME);
+            split.id = board.add_split(name, split.mark);
         }
     }
     board

@@ -1,5 +1,6 @@
 //! The receiving end of a chain: many channels made one stream.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::operator::{Board, Event, Setup, Signal, SplitId, SplitNews, Wants};
@@ -7,6 +8,7 @@ use crate::record::Batch;
 use crate::time::{BEFORE_TIME, Frontier};
 
 /// The receiving end of a channel. The host wakes the task when there is something to receive.
+/// Once it is dropped, the host discards what is sent to it.
 pub(crate) trait Inlet: Send {
     fn try_receive(&mut self) -> Option<Event>;
 }
@@ -23,6 +25,8 @@ struct Open {
     channel: Channel,
     number: u64,
     has_caught_up: bool,
+    /// Its barrier has come, so it is not read until the others' have.
+    is_held: bool,
 }
 
 pub(super) struct Gate {
@@ -37,8 +41,10 @@ pub(super) struct Gate {
     /// Where the search starts, so that every channel gets its turn.
     next: usize,
     frontier: Frontier,
-    /// Signals that go before anything else, the first last.
-    queued: Vec<Signal>,
+    /// Signals that go before anything else.
+    queued: VecDeque<Signal>,
+    /// The checkpoint whose barrier some channels have given.
+    aligning: Option<u64>,
     awaits_table: bool,
     has_caught_up: bool,
     /// How the stream will end: it is complete only if every channel's was.
@@ -52,6 +58,7 @@ impl Gate {
             channel,
             number,
             has_caught_up: false,
+            is_held: false,
         };
         let mut gate = Gate {
             node: setup.node,
@@ -63,7 +70,8 @@ impl Gate {
             open: (0..).zip(channels).map(open).collect(),
             next: 0,
             frontier: Frontier::new(),
-            queued: Vec::new(),
+            queued: VecDeque::new(),
+            aligning: None,
             has_caught_up: false,
             ending: Some(Signal::End),
         };
@@ -73,15 +81,16 @@ impl Gate {
 
     /// Replaces the stream's first lane by one for each channel.
     fn announce_lanes(&mut self) {
-        if self.wants.splits {
-            self.queued.push(Signal::Split(0, SplitNews::Ended));
-        }
         for open in self.open.iter().filter(|open| !open.channel.is_table) {
             self.frontier.advance(open.number, BEFORE_TIME);
             if self.wants.splits {
                 let lane = self.lane(0, open.number);
-                self.queued.push(Signal::Split(lane, SplitNews::Exists));
+                self.queued
+                    .push_back(Signal::Split(lane, SplitNews::Exists));
             }
+        }
+        if self.wants.splits {
+            self.queued.push_back(Signal::Split(0, SplitNews::Ended));
         }
     }
 
@@ -92,16 +101,12 @@ impl Gate {
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.ending.is_none() && self.open.is_empty()
+        self.ending.is_none()
     }
 
     pub(super) fn next(&mut self) -> Option<Event> {
-        if self.ending.is_none() {
-            self.discard_table();
-            return None;
-        }
         loop {
-            if let Some(signal) = self.queued.pop() {
+            if let Some(signal) = self.queued.pop_front() {
                 return Some(Event::Signal(signal));
             }
             match self.receive() {
@@ -112,17 +117,10 @@ impl Gate {
                 None => {
                     // A table may go on for ever, and those downstream must not wait for it.
                     let is_over = self.open.iter().all(|open| open.channel.is_table);
-                    return self.ending.take_if(|_| is_over).map(Event::Signal);
+                    let ending = self.ending.take_if(|_| is_over)?;
+                    self.open.clear();
+                    return Some(Event::Signal(ending));
                 }
-            }
-        }
-    }
-
-    /// Keeps the table flowing to the other subtasks, once this one's stream has ended.
-    fn discard_table(&mut self) {
-        while let Some((index, event)) = self.receive() {
-            if matches!(event, Event::Signal(Signal::End | Signal::Halt)) {
-                self.open.remove(index);
             }
         }
     }
@@ -134,7 +132,8 @@ impl Gate {
         let start = self.next;
         let in_turn = (0..count).map(|step| (start + step) % count);
         (0..tables).chain(in_turn).find_map(|index| {
-            let event = self.open[index].channel.inlet.try_receive()?;
+            let open = Some(&mut self.open[index]).filter(|open| !open.is_held)?;
+            let event = open.channel.inlet.try_receive()?;
             self.next = index + 1;
             Some((index, event))
         })
@@ -159,7 +158,7 @@ impl Gate {
         match signal {
             Signal::Split(lane, news) => {
                 let lane = self.lane(lane, number);
-                return self.queued.push(Signal::Split(lane, news));
+                return self.queued.push_back(Signal::Split(lane, news));
             }
             Signal::Watermark(time) => self.frontier.advance(number, time),
             Signal::Idle => self.frontier.idle(number),
@@ -167,13 +166,17 @@ impl Gate {
                 self.open[index].has_caught_up = true;
                 self.check_caught_up();
             }
+            Signal::Barrier(checkpoint) => {
+                self.open[index].is_held = true;
+                self.aligning = Some(checkpoint);
+            }
             Signal::End => {
                 self.open.remove(index);
                 self.frontier.end(number);
                 self.check_caught_up();
                 if self.wants.splits {
                     let lane = self.lane(0, number);
-                    self.queued.push(Signal::Split(lane, SplitNews::Ended));
+                    self.queued.push_back(Signal::Split(lane, SplitNews::Ended));
                 }
             }
             // Its watermark stays, as the rest of its records will come in a later run.
@@ -186,7 +189,13 @@ impl Gate {
         while self.wants.watermarks
             && let Some(progress) = self.frontier.progress()
         {
-            self.queued.insert(0, progress.into());
+            self.queued.push_back(progress.into());
+        }
+        if self.open.iter().all(|open| open.is_held)
+            && let Some(checkpoint) = self.aligning.take()
+        {
+            self.open.iter_mut().for_each(|open| open.is_held = false);
+            self.queued.push_back(Signal::Barrier(checkpoint));
         }
     }
 
@@ -202,7 +211,7 @@ impl Gate {
         let has_caught_up = self.open.iter().all(|open| open.has_caught_up);
         if has_caught_up && !self.has_caught_up && !self.open.is_empty() {
             self.has_caught_up = true;
-            self.queued.push(Signal::CaughtUp);
+            self.queued.push_back(Signal::CaughtUp);
         }
     }
 }

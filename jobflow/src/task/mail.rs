@@ -26,6 +26,7 @@ impl Mail {
         wanted: bool,
     ) -> Result<Vec<DeadLetter>, Ending> {
         let mut letters = Vec::new();
+        self.flow.board.note_letter();
         for entry in entries.drain(..) {
             let operator = entry.operator;
             let number = self
@@ -56,8 +57,10 @@ impl Mail {
             .map_err(|error| self.failed(error, None))
     }
 
-    pub(super) fn sync(&mut self) -> Result<(), Ending> {
-        self.writer.sync().map_err(|error| self.failed(error, None))
+    pub(super) fn extent(&mut self) -> Result<Option<(String, u64)>, Ending> {
+        self.writer
+            .extent()
+            .map_err(|error| self.failed(error, None))
     }
 
     fn failed(&self, error: StoreError, operator: Option<usize>) -> Ending {
@@ -71,8 +74,8 @@ impl Mail {
 
 impl Drop for Mail {
     fn drop(&mut self) {
-        // A task that finishes has synced already. If it was aborted, the flow has its cause.
-        if self.flow.is_aborted() {
+        // Otherwise the last checkpoint syncs them. If this fails too, the flow has its cause.
+        if self.flow.has_failed() {
             let _ = self.writer.sync();
         }
     }

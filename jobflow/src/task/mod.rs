@@ -5,21 +5,25 @@
 mod assemble;
 mod chain;
 mod control;
+mod ending;
 mod exchange;
 mod gate;
 mod mail;
 mod pace;
+mod snapshot;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use assemble::Wiring;
 use chain::{Chain, Ran};
-pub(crate) use control::{Cause, Ending, FlowRun};
+pub(crate) use control::{FlowRun, Inputs, Notice};
+pub(crate) use ending::{Cause, Ending, Sequel};
 pub(crate) use exchange::Outlet;
 use gate::Gate;
 pub(crate) use gate::Inlet;
 use pace::Pace;
+pub(crate) use snapshot::{Point, Snapshot};
 
 use crate::operator::{Event, Signal};
 use crate::time::Now;
@@ -48,6 +52,17 @@ pub(crate) struct Task {
     chain: Chain,
     /// When what the chain has buffered must be flushed, if it may have buffered anything.
     flush_by: Option<Instant>,
+    /// Its chain and its subtask.
+    id: (usize, usize),
+    /// The lookups after it that have yet to get their tables.
+    awaited_tables: Vec<usize>,
+    /// The number of the latest barrier, and whether that is still on its way through the chain.
+    barrier: (u64, bool),
+    /// One whose state is being saved.
+    snapshot: Option<Snapshot>,
+    has_last_snapshot: bool,
+    /// Whether the last poll saved state.
+    has_saved: bool,
 }
 
 impl Task {
@@ -61,20 +76,35 @@ impl Task {
 
     /// Tells the task how long its last poll took.
     pub(crate) fn took(&mut self, time: Duration) {
-        if let Head::Source(pace) = &mut self.head {
+        if self.has_saved {
+            self.flow.saved_for(time);
+        } else if let Head::Source(pace) = &mut self.head {
             pace.adjust(time, self.chain.head_input());
         }
     }
 
     fn try_poll(&mut self, now: Now) -> Result<Polled, Ending> {
-        self.chain.ring(now);
+        let board = &self.flow.board;
+        self.awaited_tables
+            .retain(|&lookup| !board.has_table(lookup));
+        // With no alarms between a barrier and its snapshot, the whole chain is saved at one point.
+        if self.rings() {
+            self.chain.ring(now);
+        }
+        self.has_saved = false;
+        self.save_some()?;
         if self.chain.is_drained() {
-            if self.input_is_over() {
-                return self.chain.finish();
-            }
-            match self.flush_by {
-                Some(time) if time <= now.instant => self.flush()?,
-                _ => self.feed(),
+            if let (checkpoint, true) = self.barrier {
+                if !self.chain.tell_letter_stage(Signal::Barrier(checkpoint)) {
+                    self.barrier.1 = false;
+                    self.take_snapshot(Point::Barrier)?;
+                }
+            } else if self.input_is_over() {
+                return self.finish();
+            } else if self.flush_by.is_some_and(|time| time <= now.instant) {
+                self.flush()?;
+            } else {
+                self.feed()?;
             }
         }
         Ok(match self.chain.run(now)? {
@@ -83,14 +113,18 @@ impl Task {
                 self.flush_by.get_or_insert(now.instant + LINGER);
                 Polled::Progress
             }
-            Ran::Stalled => Polled::Waiting(self.chain.wake_at()),
+            _ if self.has_saved => Polled::Progress,
             Ran::Nothing if self.flush_by.is_some() => {
                 self.flush()?;
                 Polled::Progress
             }
-            Ran::Nothing if self.input_is_over() => Polled::Progress,
-            Ran::Nothing => Polled::Waiting(self.chain.wake_at()),
+            Ran::Nothing if self.barrier.1 || self.input_is_over() => Polled::Progress,
+            Ran::Nothing | Ran::Stalled => Polled::Waiting(self.chain.wake_at(self.rings())),
         })
+    }
+
+    fn rings(&self) -> bool {
+        !self.barrier.1 && self.awaited_tables.is_empty()
     }
 
     fn input_is_over(&self) -> bool {
@@ -100,15 +134,62 @@ impl Task {
         }
     }
 
-    fn feed(&mut self) {
-        let event = match &mut self.head {
-            Head::Source(_) if self.flow.is_halting() => Some(Event::Signal(Signal::Halt)),
-            Head::Source(pace) => Some(Event::Signal(Signal::Pull(pace.records))),
-            Head::Gate(gate) => gate.next(),
+    fn feed(&mut self) -> Result<(), Ending> {
+        let requested = self.flow.requested_checkpoint();
+        let signal = match &mut self.head {
+            Head::Source(_) if self.flow.is_halting() => Signal::Halt,
+            Head::Source(_) if requested > self.barrier.0 => Signal::Barrier(requested),
+            Head::Source(pace) if self.awaited_tables.is_empty() => Signal::Pull(pace.records),
+            Head::Source(_) => return Ok(()),
+            Head::Gate(gate) => match gate.next() {
+                Some(Event::Signal(signal)) => signal,
+                records => {
+                    records.into_iter().for_each(|batch| self.chain.push(batch));
+                    return Ok(());
+                }
+            },
         };
-        if let Some(event) = event {
-            self.chain.push(event);
+        while signal.precedes_save() && self.snapshot.is_some() {
+            self.save_some()?;
         }
+        if let Signal::Barrier(checkpoint) = signal {
+            self.barrier = (checkpoint, true);
+        }
+        self.chain.push(Event::Signal(signal));
+        Ok(())
+    }
+
+    fn take_snapshot(&mut self, point: Point) -> Result<(), Ending> {
+        self.snapshot = Some(self.chain.begin_snapshot(self.id, point)?);
+        self.save_some()
+    }
+
+    fn save_some(&mut self) -> Result<(), Ending> {
+        if let Some(mut snapshot) = self.snapshot.take() {
+            self.has_saved = true;
+            match self.chain.save_some(&mut snapshot)? {
+                true => self.flow.notify(Notice::Snapshot(snapshot)),
+                false => self.snapshot = Some(snapshot),
+            }
+        }
+        Ok(())
+    }
+
+    /// Called when the input is over and has been drained, until it says that it is done.
+    fn finish(&mut self) -> Result<Polled, Ending> {
+        let (signal, point) = match self.chain.has_halted() {
+            true => (Signal::Halt, Point::Halt),
+            false => (Signal::End, Point::End),
+        };
+        if self.chain.tell_letter_stage(signal) || self.snapshot.is_some() {
+            return Ok(Polled::Progress);
+        }
+        if self.has_last_snapshot || self.flow.has_failed() {
+            self.chain.mail.flush()?;
+            return Ok(Polled::Done);
+        }
+        self.has_last_snapshot = true;
+        self.take_snapshot(point).map(|()| Polled::Progress)
     }
 
     fn flush(&mut self) -> Result<(), Ending> {

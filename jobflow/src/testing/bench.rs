@@ -14,7 +14,7 @@ use super::queue::{AnyQueue, Queue, Queues};
 use crate::operator::source::AnySource;
 use crate::plan::{Plan, Work};
 use crate::record::{Record, RecordType};
-use crate::runtime::{FlowReport, Run, StartError};
+use crate::runtime::{FlowReport, Home, Run, StartError};
 use crate::time::{Now, span};
 
 /// 2100-01-01T00:00:00Z. No real record is ahead of it, and every run sees the same.
@@ -31,6 +31,8 @@ pub(super) struct Bench {
     start: Now,
     elapsed: Duration,
     host: Option<Host>,
+    home: Home,
+    crashes: u64,
     /// Holds the dead letters. It is dropped after the host.
     _state: TempDir,
 }
@@ -43,6 +45,8 @@ impl Bench {
         // The number of cores would make results depend on the machine.
         run.parallelism = run.info.parallelism.or(Some(1));
         Bench {
+            home: Home::for_test(&run),
+            crashes: 0,
             run,
             plan: None,
             sources: HashMap::new(),
@@ -70,6 +74,10 @@ impl Bench {
     #[track_caller]
     pub(super) fn set_parallelism(&mut self, subtasks: usize) {
         self.expect_unstarted("parallelism");
+        self.set_next_parallelism(subtasks);
+    }
+
+    pub(super) fn set_next_parallelism(&mut self, subtasks: usize) {
         self.run.parallelism = Some(subtasks);
         self.plan = None;
     }
@@ -186,7 +194,7 @@ impl Bench {
                 _ => {}
             }
         }
-        Host::start(&self.run, plan, self.now())
+        Host::start(&self.run, plan, &self.home, self.now(), self.crashes)
     }
 
     pub(super) fn try_host(&mut self) -> Result<&mut Host, StartError> {
@@ -235,6 +243,22 @@ impl Bench {
             "the flow cannot end: a source or a sink that was not replaced waits for another thread"
         );
         self.report()
+    }
+
+    #[track_caller]
+    pub(super) fn crash_and_restore(&mut self) {
+        self.settle();
+        self.expect_running();
+        self.host().begin_checkpoint();
+        self.settle();
+        self.expect_running();
+        assert!(
+            !self.host().awaits_checkpoint(),
+            "a record that waits for a retry holds up the checkpoint; advance the clock first"
+        );
+        self.host.take().into_iter().for_each(Host::crash);
+        self.crashes += 1;
+        self.settle();
     }
 
     pub(super) fn end_sources(&self) {

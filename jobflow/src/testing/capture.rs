@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::connector::{ConnectorError, SinkStart, Subtask};
-use crate::operator::sink::AnySink;
+use crate::operator::sink::{AnySink, Prepared};
 use crate::operator::{Context, Operator, Outcome, Signal, Step};
 use crate::record::{Batch, Record, RecordType};
 
@@ -50,7 +50,19 @@ impl AnySink for Capture {
         Ok(Box::new(self.clone()))
     }
 
-    fn commit(&self, _: &[Vec<u8>]) -> Result<(), ConnectorError> {
+    fn recover(&self, _: &SinkStart, _: &[Prepared]) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
+    fn notices_later_commits(&self) -> bool {
+        false
+    }
+
+    fn sync(&self, _: &[Prepared]) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
+    fn commit(&self, _: u64, _: &[Prepared]) -> Result<(), ConnectorError> {
         Ok(())
     }
 

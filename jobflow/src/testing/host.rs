@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use crate::operator::Fatal;
 use crate::plan::Plan;
-use crate::runtime::{Connectors, FlowReport, Run, StartError, conclude, prepare, wire};
+use crate::runtime::{
+    Attempt, Connectors, Coordinator, FlowReport, History, Home, Opening, Run, StartError, wire,
+};
 use crate::shell::{CapturePanics, guard};
 use crate::task::{Ending, FlowRun, Polled, Task};
 use crate::time::Now;
@@ -15,6 +17,9 @@ use crate::time::Now;
 pub(super) struct Host {
     pub(super) flow: Arc<FlowRun>,
     tasks: Vec<Task>,
+    coordinator: Coordinator,
+    history: History,
+    ending: Option<Ending>,
     /// `None` once the flow is over.
     connectors: Option<Connectors>,
     woken: Arc<Woken>,
@@ -32,17 +37,29 @@ impl Wake for Woken {
 }
 
 impl Host {
-    pub(super) fn start(run: &Run, plan: Plan, now: Now) -> Result<Self, StartError> {
+    pub(super) fn start(
+        run: &Run,
+        plan: Plan,
+        home: &Home,
+        now: Now,
+        seed: u64,
+    ) -> Result<Self, StartError> {
         let _quiet = CapturePanics::start();
         let woken = Arc::new(Woken::default());
-        let workers = |count| ((), vec![Waker::from(woken.clone()); count]);
-        let (flow, (), connectors) = prepare(run, vec![plan], workers)?.remove(0);
+        let (opening, connectors) = Opening::one(run, plan, home);
+        let (opening, history) = (opening?, History::default());
+        let wakers = vec![Waker::from(woken.clone()); opening.workers()];
+        let Attempt { flow, coordinator } = opening.open(run, home, &history, wakers)?;
         let mut host = Host {
             flow,
             tasks: Vec::new(),
+            coordinator,
+            history,
+            ending: None,
             connectors: Some(connectors),
             woken,
-            seed: 0,
+            // Or letters' segments would have the names of those before a crash.
+            seed,
         };
         host.guarded(|host| {
             for wiring in wire(&host.flow).into_iter().flatten() {
@@ -60,12 +77,13 @@ impl Host {
         }
         let _quiet = CapturePanics::start();
         let wake_at = self.guarded(|host| Ok(host.poll_until_quiet(now)));
+        self.coordinator.receive_all();
         if self.tasks.is_empty() || self.flow.is_aborted() {
             self.guarded(|host| {
                 host.tasks.clear();
                 Ok(())
             });
-            conclude(&self.flow);
+            self.ending = self.coordinator.conclude();
             self.connectors = None;
             return None;
         }
@@ -110,15 +128,30 @@ impl Host {
             .ok()
     }
 
+    /// Begins a checkpoint, which completes once the flow has settled and is not held up.
+    pub(super) fn begin_checkpoint(&mut self) {
+        self.coordinator.begin();
+    }
+
+    pub(super) fn awaits_checkpoint(&self) -> bool {
+        self.coordinator.is_pending()
+    }
+
+    /// Drops the tasks as they are.
+    pub(super) fn crash(mut self) {
+        self.tasks.clear();
+        self.connectors.iter_mut().for_each(Connectors::hand_over);
+    }
+
     pub(super) fn is_over(&self) -> bool {
         self.connectors.is_none()
     }
 
     pub(super) fn report(&self, time: Duration) -> FlowReport {
         if self.is_over() {
-            FlowReport::ended(&self.flow, time, self.flow.ending().as_ref())
+            FlowReport::ended(&self.flow, &self.history, time, self.ending.as_ref())
         } else {
-            FlowReport::running(&self.flow, time)
+            FlowReport::running(&self.flow, &self.history, time)
         }
     }
 }

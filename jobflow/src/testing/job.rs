@@ -160,6 +160,36 @@ impl TestJob {
         self.bench.borrow_mut().advance_clock(time);
     }
 
+    /// Takes a checkpoint, throws the running flow away, and builds it again from that checkpoint,
+    /// as a process that was killed and started again would. Nothing that a test sees should change.
+    ///
+    /// ```
+    /// use jobflow::prelude::*;
+    /// use jobflow::testing::TestJob;
+    ///
+    /// let test = TestJob::with_flow(|env| {
+    ///     env.from_iter([0]).key_by(|n| *n).dedup().sink(Collect::new());
+    /// });
+    /// let (numbers, firsts) = (test.source("source"), test.sink::<i32>("sink"));
+    /// numbers.push([1]);
+    /// test.crash_and_restore();
+    /// numbers.push([1, 2]);
+    /// assert_eq!(firsts.take(), [1, 2]);
+    /// ```
+    #[track_caller]
+    pub fn crash_and_restore(&self) {
+        self.bench.borrow_mut().crash_and_restore();
+    }
+
+    /// [`crash_and_restore`](Self::crash_and_restore), at another parallelism.
+    #[track_caller]
+    pub fn rescale(&self, subtasks: usize) {
+        let bench = &mut *self.bench.borrow_mut();
+        bench.settle();
+        bench.set_next_parallelism(subtasks);
+        bench.crash_and_restore();
+    }
+
     /// Ends the input and runs the flow to its end, moving the clock if retries wait for it. Open
     /// windows and timers fire.
     #[track_caller]

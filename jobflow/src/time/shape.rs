@@ -1,5 +1,6 @@
 //! The shapes of windows, as flows write them.
 
+use std::fmt;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -236,6 +237,31 @@ impl Shape {
         match self {
             Shape::Grid(_, clock) | Shape::Sessions(_, clock) => Some(*clock),
             Shape::Counted(_) => None,
+        }
+    }
+}
+
+/// Checkpoints hold this text and compare it, so its wording is fixed.
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Shape::Sessions(gap, _) => write!(f, "sessions with a gap of {gap} ms")?,
+            Shape::Counted(grid) => {
+                write!(f, "windows of {} records every {}", grid.size, grid.slide)?
+            }
+            Shape::Grid(grid, _) => {
+                write!(f, "windows of {} ms every {} ms", grid.size, grid.slide)?;
+                if grid.offset != 0 {
+                    write!(f, ", offset by {} ms", grid.offset)?;
+                }
+                if let Some(zone) = grid.zone.as_ref().and_then(TimeZone::iana_name) {
+                    write!(f, " in {zone}")?;
+                }
+            }
+        }
+        match self.clock() {
+            Some(Clock::Wall) => f.write_str(" on the wall clock"),
+            _ => Ok(()),
         }
     }
 }

@@ -103,7 +103,7 @@ fn a_state_folder_that_cannot_be_made_stops_the_start() {
         .with_flow("flow", |env, _| {
             env.from_iter([1]).for_each(|_| ());
         });
-    assert!(matches!(runner.run(), Err(StartError::Store(_))));
+    assert!(matches!(runner.run(), Err(StartError::Checkpoint(_))));
 }
 
 #[test]

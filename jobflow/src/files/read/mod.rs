@@ -12,6 +12,7 @@ mod split;
 mod stream;
 mod stripe;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -68,6 +69,34 @@ impl<F: Format> Source for Files<F> {
         splits.extend(pipes.map(|path| FileSplit::new(path, Access::Pipe)));
         self.inputs.stake(listing.claim, self.path.display())?;
         Ok(splits)
+    }
+
+    fn resume(&self, positions: &[FileSplit]) -> Result<(), ConnectorError> {
+        check(&self.options)?;
+        let listing = listing::list(&self.path)?;
+        let listed: BTreeSet<&Path> = listing
+            .files
+            .iter()
+            .chain(&listing.pipes)
+            .map(AsRef::as_ref)
+            .collect();
+        let read: BTreeSet<&Path> = positions.iter().map(FileSplit::path).collect();
+        if let Some(path) = read.difference(&listed).next() {
+            return Err(format!(
+                "it was reading {}, which is not in its input now",
+                path.display()
+            )
+            .into());
+        }
+        if let Some(path) = listed.difference(&read).next() {
+            return Err(format!("{} has been added to its input", path.display()).into());
+        }
+        positions.iter().try_for_each(FileSplit::check_resumable)?;
+        self.inputs.stake(listing.claim, self.path.display())
+    }
+
+    fn replays(&self, split: &FileSplit) -> bool {
+        !matches!(split.access, Access::Pipe)
     }
 
     fn name(&self, split: &FileSplit) -> Option<String> {
@@ -140,7 +169,6 @@ impl Inputs {
         split: FileSplit,
         subtask: &Subtask,
     ) -> Result<FileReader<F>, ConnectorError> {
-        split.check_resumable()?;
         let waker = subtask.waker.clone();
         let starts = self.starts.clone();
         Ok(FileReader::new(options.clone(), split, starts, waker))

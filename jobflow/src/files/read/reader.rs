@@ -111,7 +111,7 @@ impl<F: Format> Reader for FileReader<F> {
     }
 
     fn position(&self) -> FileSplit {
-        self.split.as_position()
+        self.split.clone()
     }
 }
 

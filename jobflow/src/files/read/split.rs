@@ -20,8 +20,6 @@ pub struct FileSplit {
     pub(super) access: Access,
     /// The start of a record. All of the split's records before it have been read.
     pub(super) place: Place,
-    /// It is a reader's position, and not fresh from the listing.
-    is_resumed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,14 +49,6 @@ impl FileSplit {
             path,
             access,
             place: Place::START,
-            is_resumed: false,
-        }
-    }
-
-    pub(super) fn as_position(&self) -> Self {
-        FileSplit {
-            is_resumed: true,
-            ..self.clone()
         }
     }
 
@@ -94,11 +84,16 @@ impl FileSplit {
     }
 
     pub(super) fn error(&self, error: io::Error) -> ConnectorError {
-        match error.kind() {
-            io::ErrorKind::UnexpectedEof => {
-                cannot_read(self.file_name(), format!("it is cut short ({error})"))
+        let reason = match error.kind() {
+            io::ErrorKind::UnexpectedEof => format!("it is cut short ({error})"),
+            _ => error.to_string(),
+        };
+        match cannot_read(self.file_name(), reason) {
+            // Not the system's error, so it is about what the file holds.
+            ConnectorError::Failed(failed) if error.raw_os_error().is_none() => {
+                ConnectorError::Lasting(failed)
             }
-            _ => cannot_read(self.file_name(), error),
+            failed => failed,
         }
     }
 
@@ -112,9 +107,7 @@ impl FileSplit {
     }
 
     pub(super) fn check_resumable(&self) -> Result<(), ConnectorError> {
-        if self.is_resumed
-            && let Err(error) = self.check_unchanged()
-        {
+        if let Err(error) = self.check_unchanged() {
             return Err(format!("cannot resume reading {}: {error}", self.file_name()).into());
         }
         Ok(())

@@ -1,9 +1,11 @@
 //! The sink. Each subtask writes hidden part files, and a commit gives them their names.
 
 mod folder;
+mod part;
 mod writer;
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use encoding_rs::UTF_8;
 
@@ -12,7 +14,37 @@ use super::{Files, lock};
 use crate::Record;
 use crate::connector::{ConnectorError, Sink, SinkStart, Subtask};
 use folder::Folder;
+use part::PreparedParts;
 use writer::PartWriter;
+
+/// When a part is complete.
+#[derive(Clone, Copy)]
+pub(super) struct Rolling {
+    bytes: u64,
+    age: Duration,
+}
+
+impl Rolling {
+    pub(super) const DEFAULT: Self = Rolling {
+        bytes: 128 << 20,
+        age: Duration::from_secs(60),
+    };
+}
+
+impl<F> Files<F> {
+    /// As a sink, starts a new part once one has this many bytes, by default 128 MiB.
+    pub fn roll_at(mut self, bytes: u64) -> Self {
+        self.rolling.bytes = bytes;
+        self
+    }
+
+    /// As a sink, publishes a part once it has been open this long, by default a minute. That is
+    /// about how long output can take to show. With no time, each checkpoint publishes one.
+    pub fn roll_after(mut self, age: Duration) -> Self {
+        self.rolling.age = age;
+        self
+    }
+}
 
 /// What a sink holds while its flow runs.
 #[derive(Default)]
@@ -25,8 +57,7 @@ impl Output {
 }
 
 impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
-    /// The name of a part.
-    type Commit = String;
+    type Commit = PreparedParts;
     type Writer = PartWriter<T, F>;
 
     fn describe(&self) -> String {
@@ -39,7 +70,7 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
         if self.options.encoding()? != UTF_8 {
             return Err("files are written in UTF-8; `encoding` is only for reading".into());
         }
-        let folder = Folder::claim(&self.path, start.overwrite)?;
+        let folder = Folder::claim(&self.path, start)?;
         *lock(&self.output.0) = Some(Arc::new(folder));
         Ok(())
     }
@@ -49,12 +80,43 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
         Ok(PartWriter::new(
             self.output.folder()?,
             format,
+            self.rolling,
             subtask.index,
         ))
     }
 
-    fn commit(&self, parts: Vec<String>) -> Result<(), ConnectorError> {
-        self.output.folder()?.publish(&parts)
+    fn recover(
+        &self,
+        start: &SinkStart,
+        prepared: Vec<PreparedParts>,
+    ) -> Result<(), ConnectorError> {
+        let folder = self.output.folder()?;
+        folder
+            .recover(&prepared, start.overwrite)
+            .map_err(|error| folder.error(error))
+    }
+
+    fn notices_later_commits(&self) -> bool {
+        true
+    }
+
+    fn sync(&self, prepared: &[PreparedParts]) -> Result<(), ConnectorError> {
+        let folder = self.output.folder()?;
+        folder.sync(prepared).map_err(|error| folder.error(error))
+    }
+
+    fn commit(&self, _: u64, prepared: Vec<PreparedParts>) -> Result<(), ConnectorError> {
+        if prepared
+            .iter()
+            .all(|parts| parts.complete.is_empty() && parts.open.is_some())
+        {
+            return Ok(());
+        }
+        let folder = self.output.folder()?;
+        let complete = prepared.iter().flat_map(|parts| &parts.complete);
+        folder
+            .publish(complete)
+            .map_err(|error| folder.error(error))
     }
 
     fn close(&self) {

@@ -1,98 +1,127 @@
-//! One subtask's parts. Each `prepare` ends one, and the next record starts another.
+//! One subtask's parts. A part stays open across checkpoints, until it is large or old enough.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::mem;
 use std::sync::Arc;
+use std::time::Instant;
 
+use super::Rolling;
 use super::folder::Folder;
+use super::part::{Part, PreparedParts};
 use crate::Record;
-use crate::connector::{ConnectorError, Intake, Writer};
+use crate::connector::{Boundary, ConnectorError, Intake, Writer};
 use crate::files::format::{Encode, Encoder};
 
 /// Nobody sees a part before it is published, so it is written in large steps and never flushed.
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: u64 = 256 << 10;
 
 /// Writes one subtask's records.
 pub struct PartWriter<T, F> {
     folder: Arc<Folder>,
     format: F,
+    rolling: Rolling,
     subtask: usize,
-    /// How many parts have been prepared.
-    prepared: u64,
+    /// The last checkpoint, and how many parts have been started since.
+    epoch: (u64, u64),
     encoder: Encoder<T>,
     buffer: Vec<u8>,
     /// Made with the first bytes, so that no part is empty.
-    part: Option<Part>,
+    open: Option<OpenPart>,
+    /// Since the last checkpoint.
+    complete: Vec<Part>,
 }
 
-struct Part {
-    name: String,
+struct OpenPart {
+    part: Part,
     file: File,
+    /// When a checkpoint first held it.
+    since: Option<Instant>,
 }
 
 impl<T, F: Encode<T>> PartWriter<T, F> {
-    pub(super) fn new(folder: Arc<Folder>, format: F, subtask: usize) -> Self {
+    pub(super) fn new(folder: Arc<Folder>, format: F, rolling: Rolling, subtask: usize) -> Self {
         PartWriter {
+            epoch: (folder.checkpoint.unwrap_or(0), 0),
             folder,
             encoder: format.encoder(),
             format,
+            rolling,
             subtask,
-            prepared: 0,
             buffer: Vec::new(),
-            part: None,
+            open: None,
+            complete: Vec::new(),
         }
     }
 
     fn write_buffer(&mut self) -> io::Result<()> {
-        if self.part.is_none() && !self.buffer.is_empty() {
-            let name = self
-                .folder
-                .part_name(self.subtask, self.prepared, F::EXTENSION);
-            let file = File::create_new(self.folder.hidden(&name))?;
-            self.part = Some(Part { name, file });
+        if self.open.is_none() && !self.buffer.is_empty() {
+            let part = Part::new(&self.folder.lineage, self.epoch, self.subtask, F::EXTENSION);
+            let file = File::create_new(self.folder.hidden(&part))?;
+            self.epoch.1 += 1;
+            self.open = Some(OpenPart {
+                part,
+                file,
+                since: None,
+            });
         }
-        if let Some(part) = &mut self.part {
-            part.file.write_all(&self.buffer)?;
+        if let Some(open) = &mut self.open {
+            open.file.write_all(&self.buffer)?;
+            open.part.length += self.buffer.len() as u64;
             self.buffer.clear();
         }
         Ok(())
     }
 
-    fn end_part(&mut self) -> io::Result<Option<String>> {
-        self.write_buffer()?;
-        if let Some(part) = &self.part {
-            part.file.sync_all()?;
-            self.folder.sync()?;
-            self.prepared += 1;
+    fn roll_if(&mut self, is_due: impl FnOnce(&mut OpenPart) -> bool) {
+        let most = self.rolling.bytes;
+        if let Some(open) = self
+            .open
+            .take_if(|open| open.part.length >= most || is_due(open))
+        {
+            self.complete.push(open.part);
             self.encoder = self.format.encoder();
         }
-        Ok(self.part.take().map(|part| part.name))
     }
 }
 
 impl<T: Record, F: Encode<T>> Writer<T> for PartWriter<T, F> {
-    type Commit = String;
+    type Commit = PreparedParts;
 
     fn write(&mut self, records: &mut Intake<'_, T>) -> Result<(), ConnectorError> {
         records.encode(&mut self.buffer, &mut self.encoder);
-        if self.buffer.len() < BUFFER_BYTES {
-            return Ok(());
+        if self.buffer.len() as u64 >= BUFFER_BYTES.min(self.rolling.bytes) {
+            self.write_buffer()
+                .map_err(|error| self.folder.error(error))?;
+            self.roll_if(|_| false);
         }
-        self.write_buffer()
-            .map_err(|error| self.folder.error(error))
+        Ok(())
     }
 
-    fn prepare(&mut self) -> Result<Option<String>, ConnectorError> {
-        self.end_part().map_err(|error| self.folder.error(error))
+    fn prepare(&mut self, at: Boundary) -> Result<Option<PreparedParts>, ConnectorError> {
+        self.write_buffer()
+            .map_err(|error| self.folder.error(error))?;
+        let (is_last, age) = (at.checkpoint.is_none(), self.rolling.age);
+        self.roll_if(|open| is_last || at.now - *open.since.get_or_insert(at.now) >= age);
+        self.epoch = (at.checkpoint.unwrap_or(0), 0);
+        let prepared = PreparedParts {
+            complete: mem::take(&mut self.complete),
+            open: self.open.as_ref().map(|open| open.part.clone()),
+        };
+        // Even with no output, the end of a run replaces that of an earlier one.
+        let has_news = is_last || prepared.parts().next().is_some();
+        Ok(has_news.then_some(prepared))
     }
 }
 
 impl<T, F> Drop for PartWriter<T, F> {
+    /// Removes what no checkpoint holds. If that fails, the next run does it.
     fn drop(&mut self) {
-        if let Some(Part { name, file }) = self.part.take() {
-            drop(file);
-            // If it stays, the next run's first commit removes it.
-            let _ = fs::remove_file(self.folder.hidden(&name));
+        let open = self.open.take().map(|open| open.part);
+        for part in self.complete.iter().chain(&open) {
+            if self.epoch.1 > 0 && part.epoch() == Some(self.epoch.0) {
+                let _ = fs::remove_file(self.folder.hidden(part));
+            }
         }
     }
 }

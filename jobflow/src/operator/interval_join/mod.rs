@@ -7,12 +7,18 @@
 mod slice;
 mod slices;
 
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use super::join::Side;
 use super::key_by::KeyAccess;
 use super::window::late;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{BATCH, Batch, Key, Record, TableHash};
 use crate::shell::guard;
-use crate::time::BEFORE_TIME;
+use crate::state::{Restore, Saved, Saving, StateError};
+use crate::time::{BEFORE_TIME, END_OF_TIME};
+use slice::Row;
 use slices::Slices;
 
 /// A right record may be from `before` earlier to `after` later than a left one.
@@ -27,6 +33,7 @@ pub(crate) fn interval_join<K: Key, L: Record + Clone, R: Record + Clone>(
             left: Half::new(left.clone(), before, after, hasher.clone()),
             right: Half::new(right.clone(), after, before, hasher),
             watermark: BEFORE_TIME,
+            saving: None,
         }
     })
 }
@@ -35,7 +42,14 @@ struct IntervalJoin<K, L, R> {
     left: Half<K, L>,
     right: Half<K, R>,
     watermark: i64,
+    /// Rows never change, so a save needs only that no slice expires while it lasts.
+    saving: Option<Saving>,
 }
+
+/// A row as it is saved, with its time.
+type SavedRow<L, R> = (i64, Side<L, R>);
+
+const ROWS_SAVED_AT_ONCE: usize = 1 << 15;
 
 struct Half<K, T> {
     keys: KeyAccess<K, T>,
@@ -43,6 +57,8 @@ struct Half<K, T> {
     before: i64,
     after: i64,
     slices: Slices<K, T>,
+    /// The rows that the save under way has yet to write, by the starts of their slices.
+    unsaved: Vec<(i64, Range<usize>)>,
     /// The same on both sides, so that a key is hashed once.
     hasher: TableHash,
 }
@@ -54,6 +70,7 @@ impl<K: Key, T: Record + Clone> Half<K, T> {
             before,
             after,
             slices: Slices::new(before + after + 1),
+            unsaved: Vec::new(),
             hasher,
         }
     }
@@ -121,6 +138,37 @@ impl<K: Key, T: Record + Clone> Half<K, T> {
         Step::after(pass, batch)
     }
 
+    fn begin_save(&mut self) {
+        self.unsaved = self.slices.extents().collect();
+    }
+
+    /// Returns whether all rows have been saved.
+    fn save_some(
+        &mut self,
+        mut save: impl FnMut(&Row<K, T>) -> Result<(), StateError>,
+    ) -> Result<bool, StateError> {
+        let mut room = ROWS_SAVED_AT_ONCE;
+        while room > 0
+            && let Some((start, rows)) = self.unsaved.pop()
+        {
+            let end = rows.end.min(rows.start + room);
+            self.slices.open(start).rows[rows.start..end]
+                .iter()
+                .try_for_each(&mut save)?;
+            room -= end - rows.start;
+            self.unsaved
+                .extend((end < rows.end).then_some((start, end..rows.end)));
+        }
+        Ok(self.unsaved.is_empty())
+    }
+
+    fn restore(&mut self, key: K, time: i64, record: T) {
+        let hash = self.hasher.hash_one(&key);
+        self.slices
+            .open(time)
+            .push(hash, key, time, record, &self.hasher);
+    }
+
     /// Drops the slices whose partners would all be late.
     fn expire(&mut self, watermark: i64) {
         self.slices.drop_before(watermark - self.after);
@@ -139,9 +187,45 @@ impl<K: Key, L: Record + Clone, R: Record + Clone> Operator for IntervalJoin<K, 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         if let Signal::Watermark(time) = signal {
             self.watermark = self.watermark.max(time);
+        }
+        if signal == Signal::End {
+            self.watermark = END_OF_TIME;
+        }
+        if self.saving.is_none() {
             self.left.expire(self.watermark);
             self.right.expire(self.watermark);
         }
         cx.forward(signal)
+    }
+
+    fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
+        let mut saving = match self.saving.take() {
+            Some(saving) => saving,
+            None => {
+                self.left.begin_save();
+                self.right.begin_save();
+                Saving::new(&self.watermark)?
+            }
+        };
+        let mut add = |key: &K, row: SavedRow<&L, &R>| saving.add::<K, SavedRow<L, R>>(key, &row);
+        if self
+            .left
+            .save_some(|row| add(&row.key, (row.time, Side::Left(&row.record))))?
+            && self
+                .right
+                .save_some(|row| add(&row.key, (row.time, Side::Right(&row.record))))?
+        {
+            return Ok(Some(saving.finish()));
+        }
+        self.saving = Some(saving);
+        Ok(None)
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        self.watermark = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        saved.entries(|_: &i64, key, (time, side): SavedRow<L, R>| match side {
+            Side::Left(record) => self.left.restore(key, time, record),
+            Side::Right(record) => self.right.restore(key, time, record),
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! One side's slices, found by time.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::slice::Slice;
 use crate::record::Key;
@@ -80,6 +81,12 @@ impl<K: Key, T> Slices<K, T> {
         });
         self.places.insert(start, place);
         place
+    }
+
+    /// The start of each slice, and the rows that it has now.
+    pub(super) fn extents(&self) -> impl Iterator<Item = (i64, Range<usize>)> {
+        let places = self.places.iter();
+        places.map(|(&start, &place)| (start, 0..self.all[place].rows.len()))
     }
 
     /// Drops the slices that hold only times before `time`.

@@ -5,9 +5,13 @@ mod reading;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Operator, Setup, SplitId};
 use crate::connector::{ConnectorError, Source};
 use crate::record::{RecordType, codec};
+use crate::state::{Saved, StateError};
+use crate::time::BEFORE_TIME;
 use reading::Reading;
 
 /// A source with its types erased.
@@ -20,17 +24,44 @@ pub(crate) trait AnySource: Send + Sync {
     fn max_parallelism(&self) -> usize;
     fn splits(&self, parallelism: usize) -> Result<Vec<Split>, ConnectorError>;
     fn operator(self: Arc<Self>, splits: Vec<Split>, setup: &Setup) -> Box<dyn Operator>;
+    /// Checks that the input still fits these splits, and works out what is not saved of them.
+    fn resume(&self, splits: &mut [Split]) -> Result<(), ConnectorError>;
     fn close(&self);
+    fn retire(&self);
 }
 
-#[derive(Clone)]
+/// A source's state is the list of these.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Split {
-    /// Given when the flow starts.
-    pub(crate) id: SplitId,
-    pub(crate) name: Option<String>,
-    pub(crate) size: Option<u64>,
+    /// Its place among its source's splits.
+    pub(crate) number: usize,
     /// In the codec.
+    #[serde(with = "serde_bytes")]
     position: Vec<u8>,
+    /// Its watermark.
+    pub(crate) mark: i64,
+    pub(crate) has_ended: bool,
+    pub(crate) replays: bool,
+    /// Given when the flow starts.
+    #[serde(skip)]
+    pub(crate) id: SplitId,
+    #[serde(skip)]
+    pub(crate) name: Option<String>,
+    #[serde(skip)]
+    pub(crate) size: Option<u64>,
+}
+
+impl Split {
+    /// The splits that a source's subtasks saved. Those with more to read come first, so that they
+    /// are dealt evenly.
+    pub(crate) fn all_in(parts: &[Arc<Saved>]) -> Result<Vec<Split>, StateError> {
+        let mut splits: Vec<Split> = Vec::new();
+        for part in parts {
+            splits.extend(part.local::<Vec<Split>>()?.into_iter().flatten());
+        }
+        splits.sort_by_key(|split| (split.has_ended, split.number));
+        Ok(splits)
+    }
 }
 
 impl<S: Source> AnySource for S {
@@ -55,18 +86,36 @@ impl<S: Source> AnySource for S {
     }
 
     fn splits(&self, parallelism: usize) -> Result<Vec<Split>, ConnectorError> {
-        let erase = |split: &S::Split| {
+        let erase = |(number, split): (usize, &S::Split)| {
             Ok(Split {
+                number,
+                position: codec::encode(split)?,
+                mark: BEFORE_TIME,
+                has_ended: false,
+                replays: self.replays(split),
                 id: 0,
                 name: self.name(split),
                 size: self.size(split),
-                position: codec::encode(split)?,
             })
         };
-        Source::splits(self, parallelism)?
-            .iter()
-            .map(erase)
-            .collect()
+        let splits = Source::splits(self, parallelism)?;
+        splits.iter().enumerate().map(erase).collect()
+    }
+
+    fn resume(&self, splits: &mut [Split]) -> Result<(), ConnectorError> {
+        let positions = splits.iter().map(|split| codec::decode(&split.position));
+        let positions: Vec<S::Split> =
+            (positions.collect::<Result<_, _>>()).map_err(|_| "it was another kind of source")?;
+        Source::resume(self, &positions)?;
+        for (split, position) in splits.iter_mut().zip(&positions) {
+            split.name = self.name(position);
+            split.size = if split.has_ended {
+                Some(0)
+            } else {
+                self.size(position)
+            };
+        }
+        Ok(())
     }
 
     fn operator(self: Arc<Self>, splits: Vec<Split>, setup: &Setup) -> Box<dyn Operator> {
@@ -75,5 +124,9 @@ impl<S: Source> AnySource for S {
 
     fn close(&self) {
         Source::close(self);
+    }
+
+    fn retire(&self) {
+        Source::retire(self);
     }
 }

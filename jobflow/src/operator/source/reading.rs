@@ -8,7 +8,8 @@ use super::Split;
 use super::pacer::{LAP, Pacer};
 use crate::connector::{ConnectorError, Emitter, Reader, Source, Status};
 use crate::operator::{Context, Operator, Outcome, Setup, Signal, SplitId, SplitNews, Step};
-use crate::record::{Batch, codec};
+use crate::record::{Batch, Record, codec};
+use crate::state::{Saved, StateError};
 use crate::time::{BEFORE_TIME, END_OF_TIME, span};
 
 /// Splits that end are read this many at a time if watermarks depend on them, and else one by one,
@@ -27,6 +28,7 @@ pub(super) struct Reading<S: Source> {
     unopened: VecDeque<Split>,
     /// The next to be polled is in front.
     open: VecDeque<Open<S::Reader>>,
+    ended: Vec<Split>,
     pacer: Pacer,
     /// What it last told the board.
     front: i64,
@@ -35,7 +37,7 @@ pub(super) struct Reading<S: Source> {
 }
 
 struct Open<R> {
-    id: SplitId,
+    split: Split,
     reader: R,
     mark: i64,
     /// Records read since `mark` moved. After a lap of them, waiting for this split is of no use.
@@ -51,12 +53,25 @@ struct Drought {
     reported: Duration,
 }
 
+impl<R: Reader<Split: Record>> Open<R> {
+    fn as_it_stands(&self, cx: &Context) -> Result<Split, StateError> {
+        Ok(Split {
+            position: codec::encode(&self.reader.position())?,
+            mark: cx.board.mark(self.split.id),
+            ..self.split.clone()
+        })
+    }
+}
+
 impl<S: Source> Reading<S> {
     pub(super) fn new(source: Arc<S>, splits: Vec<Split>, setup: Setup) -> Self {
+        let (ended, unopened): (Vec<Split>, _) =
+            splits.into_iter().partition(|split| split.has_ended);
         Reading {
             source,
             setup,
-            unopened: splits.into(),
+            ended,
+            unopened: unopened.into(),
             open: VecDeque::new(),
             pacer: Pacer::new(),
             front: BEFORE_TIME,
@@ -68,10 +83,6 @@ impl<S: Source> Reading<S> {
     fn pull(&mut self, room: usize, cx: &mut Context) -> Outcome {
         cx.wake_at = None;
         if !self.has_started {
-            let tables = &self.setup.waits_for;
-            if !tables.iter().all(|&lookup| cx.board.has_table(lookup)) {
-                return Ok(Step::Idle);
-            }
             self.start(cx);
         }
         self.open_due(cx)?;
@@ -136,8 +147,8 @@ impl<S: Source> Reading<S> {
         {
             let position = codec::decode(&split.position)?;
             self.open.push_back(Open {
-                id: split.id,
                 reader: self.source.open(position, &cx.subtask)?,
+                split,
                 mark: BEFORE_TIME,
                 unmoved: 0,
                 drought: None,
@@ -150,7 +161,7 @@ impl<S: Source> Reading<S> {
     /// Orders the splits by their watermarks, unless one is stuck and would starve the others.
     fn put_slowest_first(&mut self, cx: &Context) {
         for open in &mut self.open {
-            let mark = cx.board.mark(open.id);
+            let mark = cx.board.mark(open.split.id);
             if mark > open.mark {
                 (open.mark, open.unmoved) = (mark, 0);
             }
@@ -179,7 +190,7 @@ impl<S: Source> Reading<S> {
             let (read, promised) = (room - out.room(), out.promised);
             let (mut batch, hold) = out.finish();
             if self.setup.wants.splits {
-                batch.lane = open.id.into();
+                batch.lane = open.split.id.into();
             }
             cx.emit(batch);
             if let Some(hold) = hold {
@@ -187,7 +198,7 @@ impl<S: Source> Reading<S> {
             }
             let status = status?;
             if let Some(time) = promised {
-                self.tell(open.id, SplitNews::Reached(time), cx);
+                self.tell(open.split.id, SplitNews::Reached(time), cx);
             }
             self.pacer.advance(read, open.mark);
             open.unmoved += read;
@@ -196,7 +207,11 @@ impl<S: Source> Reading<S> {
             }
             match status {
                 Status::Ended => {
-                    self.tell(open.id, SplitNews::Ended, cx);
+                    self.tell(open.split.id, SplitNews::Ended, cx);
+                    self.ended.push(Split {
+                        has_ended: true,
+                        ..open.as_it_stands(cx)?
+                    });
                     return Ok(Step::Done);
                 }
                 Status::Ready => {}
@@ -230,7 +245,7 @@ impl<S: Source> Reading<S> {
         let unreported = span((now - drought.since) - drought.reported);
         if unreported >= span(part) {
             drought.reported += Duration::from_millis(unreported as u64);
-            self.tell(open.id, SplitNews::Drained(unreported), cx);
+            self.tell(open.split.id, SplitNews::Drained(unreported), cx);
         }
         if drought.reported < greatest {
             cx.wake_by(drought.since + drought.reported + part);
@@ -248,5 +263,12 @@ impl<S: Source> Operator for Reading<S> {
             Signal::Pull(room) => self.pull(room, cx),
             _ => cx.forward(signal),
         }
+    }
+
+    fn save(&mut self, cx: &Context) -> Result<Option<Saved>, StateError> {
+        let open = self.open.iter().map(|open| open.as_it_stands(cx));
+        let mut splits = open.collect::<Result<Vec<Split>, _>>()?;
+        splits.extend(self.unopened.iter().chain(&self.ended).cloned());
+        Saved::of(&splits).map(Some)
     }
 }

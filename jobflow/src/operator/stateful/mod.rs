@@ -15,7 +15,7 @@ pub(crate) use simple::{dedup, map_with_state};
 use super::{Context, Factory, Operator, Outcome, Setup, Signal, Step, factory};
 use crate::record::{BATCH, Batch, Key};
 use crate::shell::Hold;
-use crate::state::{Due, Lifetime, State, States};
+use crate::state::{Due, Lifetime, Restore, Saved, State, StateError, States};
 use crate::time::{BEFORE_TIME, Clock, END_OF_TIME, Timer, span};
 
 /// Where the clocks stand.
@@ -161,7 +161,26 @@ impl<K: Key, S: State + Default> Operator for Stateful<K, S> {
             return Ok(step);
         }
         self.set_alarm(cx);
+        if signal == Signal::End {
+            self.times.has_ended = true;
+        }
         cx.forward(signal)
+    }
+
+    fn save(&mut self, cx: &Context) -> Result<Option<Saved>, StateError> {
+        // After the end only a dead letter that is redriven could need it.
+        if self.times.has_ended && !cx.board.has_letters() {
+            return Ok(Some(Saved::default()));
+        }
+        self.states.save(&(self.times.watermark, self.times.latest))
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        for (watermark, latest) in saved.locals::<(i64, i64)>()? {
+            self.times.watermark = self.times.watermark.max(watermark);
+            self.times.latest = self.times.latest.max(latest);
+        }
+        self.states.restore(saved)
     }
 }
 

@@ -15,6 +15,7 @@ use crate::operator::totals::{MAX_KEYS, Parcel, Totals};
 use crate::operator::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{Batch, Key, Record};
 use crate::shell::Failure;
+use crate::state::{Restore, StateError};
 use crate::time::{BEFORE_TIME, END_OF_TIME, Grid, Pane};
 
 /// Beyond this many, panes are sent on unfinished: each has a table of its own.
@@ -163,9 +164,15 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         match signal {
             Signal::Watermark(time) => self.open.advance(time, cx),
-            Signal::End => self.open.send(END_OF_TIME, cx),
+            _ if signal.precedes_save() => self.open.send(END_OF_TIME, cx),
             _ => {}
         }
         cx.forward(signal)
+    }
+
+    /// It has no state, but must know how far the windows after it have closed.
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        self.open.watermark = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        Ok(())
     }
 }

@@ -21,7 +21,7 @@ use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{BATCH, Batch, Key, Record};
 use crate::shell::{Failure, Kind};
-use crate::state::{KeyedMap, Place};
+use crate::state::{KeyedMap, Place, Restore, Saved, StateError};
 use crate::time::{BEFORE_TIME, Booking, Clock, END_OF_TIME, Schedule, Shape, Window, show};
 use counted::Counted;
 use panes::Panes;
@@ -226,7 +226,9 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         let limit = match signal {
             Signal::Watermark(time) => time,
-            Signal::Tick => cx.shell.now.wall - 1,
+            Signal::Tick if self.clock == Some(Clock::Wall) => cx.shell.now.wall - 1,
+            // After a restore, keys may have come from a subtask that was further behind.
+            Signal::Tick | Signal::Barrier(_) | Signal::Halt => self.watermark,
             Signal::End => END_OF_TIME,
             _ => return cx.forward(signal),
         };
@@ -237,6 +239,21 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
         cx.forward(match signal {
             Signal::Watermark(_) => Signal::Watermark(self.watermark - L::DELAY),
             _ => signal,
+        })
+    }
+
+    fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
+        self.slots.save(&self.watermark)
+    }
+
+    fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
+        self.watermark = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        self.slots.reserve(saved.keys());
+        saved.entries(|&watermark, key: K, mut booked: Booked<L::Slot>| {
+            if let Some(due) = self.layout.due_after(&booked.slot, watermark) {
+                self.schedule.book(&mut booked.booking, due, || key.clone());
+                self.slots.insert(key, booked);
+            }
         })
     }
 }

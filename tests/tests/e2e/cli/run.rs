@@ -68,7 +68,7 @@ fn what_is_refused_exits_with_2_before_any_record_flows() {
             "cannot read the config file none.toml",
         ),
         ("--report none/report.json", "none/report.json"),
-        ("--state file", "cannot write dead letters at file"),
+        ("--state file", "cannot keep state in file"),
         ("--output file", "file"),
         ("--job other", "there is no job `other`"),
     ];

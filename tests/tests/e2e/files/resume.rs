@@ -153,16 +153,11 @@ fn a_changed_file_is_refused() {
     for replacement in [table("b", 100), table("b", 200), table("a", 50)] {
         let scratch = Scratch::new();
         let path = scratch.write("in", table("a", 100));
-        let calls = std::sync::atomic::AtomicUsize::new(0);
-        let ran = read_in_steps(1, 10, move || {
-            // The first source lists the file, and the second reads one step.
-            if calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == 2 {
-                fs::write(&path, &replacement).unwrap();
-            }
-            Files::csv(&path)
-        });
-        let failure = ran.report.flows[0].failure.as_ref().unwrap();
-        assert_has(&failure.failure.error, "cannot resume reading");
-        assert_has(&failure.failure.error, "the file has changed");
+        let positions = Files::csv::<Item>(&path).splits(1).unwrap();
+        Files::csv::<Item>(&path).resume(&positions).unwrap();
+        fs::write(&path, &replacement).unwrap();
+        let refusal = format!("{:?}", Files::csv::<Item>(&path).resume(&positions));
+        assert_has(&refusal, "cannot resume reading");
+        assert_has(&refusal, "the file has changed");
     }
 }

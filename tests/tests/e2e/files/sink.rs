@@ -242,7 +242,7 @@ fn a_row_is_a_flat_struct_or_any_tuple() {
 struct CommitsTwice(Files);
 
 impl Sink<String> for CommitsTwice {
-    type Commit = String;
+    type Commit = <Files as Sink<String>>::Commit;
     type Writer = <Files as Sink<String>>::Writer;
 
     fn describe(&self) -> String {
@@ -257,9 +257,9 @@ impl Sink<String> for CommitsTwice {
         Sink::open(&self.0, subtask)
     }
 
-    fn commit(&self, parts: Vec<String>) -> Result<(), ConnectorError> {
-        Sink::<String>::commit(&self.0, parts.clone())?;
-        Sink::<String>::commit(&self.0, parts)
+    fn commit(&self, checkpoint: u64, parts: Vec<Self::Commit>) -> Result<(), ConnectorError> {
+        Sink::<String>::commit(&self.0, checkpoint, parts.clone())?;
+        Sink::<String>::commit(&self.0, checkpoint, parts)
     }
 }
 

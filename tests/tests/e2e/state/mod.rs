@@ -16,7 +16,14 @@ thread_local! {
 
 /// A count that also shows how many keys have state, as a test job has one thread.
 #[derive(State, Serialize, Deserialize)]
+#[serde(from = "u64")]
 struct Tally(u64);
+
+impl From<u64> for Tally {
+    fn from(count: u64) -> Self {
+        Tally::at(count)
+    }
+}
 
 impl Tally {
     fn alive() -> usize {

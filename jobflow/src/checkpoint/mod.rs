@@ -1,0 +1,14 @@
+//! Checkpoints: what they hold, where they are kept, and how a changed program finds its state in
+//! one. Nothing here knows of threads or tasks.
+
+mod format;
+mod identity;
+mod inherit;
+mod store;
+
+pub(crate) use format::{Checkpoint, SavedOperator, SavedState, Stage};
+pub(crate) use identity::identify;
+pub use inherit::Misfit;
+pub(crate) use inherit::{Inheritance, Thoroughness};
+pub use store::CheckpointError;
+pub(crate) use store::Store;

@@ -1,0 +1,257 @@
+//! Making checkpoints of the snapshots that a flow's tasks send. It has no thread or clock of its
+//! own: a host says when to begin one.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+
+use super::History;
+use super::connectors::ask;
+use crate::checkpoint::{Checkpoint, SavedOperator, Stage, Store, identify};
+use crate::connector::ConnectorError;
+use crate::operator::sink::{AnySink, Prepared};
+use crate::shell::Counts;
+use crate::task::{Ending, FlowRun, Notice, Point, Snapshot};
+use crate::time::Now;
+
+type Snapshots = BTreeMap<(usize, usize), Snapshot>;
+
+pub(crate) struct Coordinator {
+    flow: Arc<FlowRun>,
+    pub(super) notices: Receiver<Notice>,
+    store: Store,
+    history: History,
+    /// The last checkpoint, without its operators.
+    last: Checkpoint,
+    /// The counts in it, if this attempt made it and it left no sink with work in hand.
+    settled_counts: Option<Vec<Counts>>,
+    /// The snapshots for the checkpoint that has begun.
+    pending: Option<Snapshots>,
+    /// Those of tasks that are over.
+    over: Snapshots,
+    has_progressed: bool,
+}
+
+impl Coordinator {
+    pub(super) fn new(
+        flow: Arc<FlowRun>,
+        notices: Receiver<Notice>,
+        last: Checkpoint,
+        store: Store,
+        history: History,
+    ) -> Self {
+        Coordinator {
+            flow,
+            notices,
+            store,
+            history,
+            last,
+            settled_counts: None,
+            pending: None,
+            over: Snapshots::new(),
+            has_progressed: false,
+        }
+    }
+
+    /// Whether this attempt has stored a checkpoint with more of the input in it.
+    pub(super) fn has_progressed(&self) -> bool {
+        self.has_progressed
+    }
+
+    /// A restart loses what a source that cannot replay has given since the checkpoint, so the user
+    /// must have asked for restarts.
+    pub(super) fn can_restart(&self, is_asked_for: bool) -> bool {
+        self.last.replays || (self.last.can_resume && is_asked_for)
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    /// Whether a checkpoint now would hold nothing that the last does not, but the time.
+    pub(super) fn is_settled(&self) -> bool {
+        let is_same = |(operator, counts): (usize, &Counts)| self.flow.counts(operator) == *counts;
+        (self.settled_counts.as_ref()).is_some_and(|counts| counts.iter().enumerate().all(is_same))
+    }
+
+    pub(crate) fn begin(&mut self) {
+        if self.pending.is_none() && !self.flow.is_halting() {
+            self.pending = Some(Snapshots::new());
+            self.flow.request_checkpoint(self.last.number + 1);
+        }
+    }
+
+    /// If that completes a checkpoint, it is stored and committed. Returns the time that it took
+    /// from the flow, which leaves out the waiting.
+    pub(super) fn receive(&mut self, snapshot: Snapshot) -> Option<Duration> {
+        match snapshot.point {
+            Point::Barrier => self.pending.as_mut()?.insert(snapshot.task, snapshot),
+            Point::End | Point::Halt => self.over.insert(snapshot.task, snapshot),
+        };
+        let pending = self.pending.as_ref()?;
+        let missed = self.over.keys().filter(|task| !pending.contains_key(task));
+        // With no barrier sent, this is the last checkpoint, which `conclude` makes.
+        if pending.is_empty() || pending.len() + missed.count() < self.flow.plan.tasks() {
+            return None;
+        }
+        let pending = self.pending.take()?;
+        self.complete(pending)
+            .map_err(|ending| self.flow.abort(ending))
+            .ok()
+    }
+
+    /// Takes the snapshots that have been sent, for a host that polls.
+    pub(crate) fn receive_all(&mut self) {
+        while let Ok(notice) = self.notices.try_recv() {
+            if let Notice::Snapshot(snapshot) = notice {
+                self.receive(snapshot);
+            }
+        }
+    }
+
+    /// Call it once the tasks are gone. Returns how the attempt ended, unless it finished.
+    pub(crate) fn conclude(&mut self) -> Option<Ending> {
+        self.receive_all();
+        let is_whole = self.over.len() == self.flow.plan.tasks();
+        let outcome = match self.flow.ending() {
+            // Whoever closes a pipe early expects the start of the output the next time, too.
+            Some(Ending::Closed) if self.flow.plan.is_bounded() => {
+                self.store.remove_all_but(0).map_err(failed)
+            }
+            _ if is_whole => self.complete(Snapshots::new()).map(drop),
+            _ => Ok(()),
+        };
+        match outcome {
+            Err(ending) => self.flow.abort(ending),
+            // A request to stop may have come too late to matter.
+            Ok(()) if is_whole && self.last.stage == Stage::Finished && !self.flow.has_failed() => {
+                return None;
+            }
+            Ok(()) => {}
+        }
+        self.flow.ending()
+    }
+
+    fn complete(&mut self, at_barrier: Snapshots) -> Result<Duration, Ending> {
+        // A task says that the flow has failed before it sends a snapshot that has missed a record.
+        if self.flow.has_failed() {
+            return Ok(Duration::ZERO);
+        }
+        let started = Instant::now();
+        let is_end = at_barrier.is_empty()
+            && self
+                .over
+                .values()
+                .all(|snapshot| snapshot.point == Point::End);
+        let mut checkpoint = self.assemble(at_barrier);
+        let flow = self.flow.clone();
+        (flow.letters.sync(&self.last.letters, &checkpoint.letters)).map_err(failed)?;
+        let mut is_binding = !checkpoint.replays;
+        let mut has_commits = false;
+        self.each_sink(&checkpoint.operators, |sink, prepared| {
+            has_commits |= !prepared.is_empty();
+            is_binding |= !prepared.is_empty() && !sink.notices_later_commits();
+            sink.sync(prepared)
+        })?;
+        let mut bytes = 0;
+        if has_commits || !is_end {
+            bytes = self.store.write(&checkpoint, is_binding).map_err(failed)?;
+        }
+        self.each_sink(&checkpoint.operators, |sink, prepared| {
+            sink.commit(checkpoint.number, prepared)
+        })?;
+        if is_end {
+            checkpoint.number += u64::from(has_commits);
+            checkpoint.stage = Stage::Finished;
+            let states = checkpoint
+                .operators
+                .iter_mut()
+                .flat_map(|operator| &mut operator.state);
+            states.for_each(|state| state.prepared.clear());
+            bytes = self
+                .store
+                .write(&checkpoint, !checkpoint.replays)
+                .map_err(failed)?;
+        }
+        self.store.prune().map_err(failed)?;
+
+        let counts: Vec<Counts> = mem::take(&mut checkpoint.operators)
+            .iter()
+            .map(|operator| operator.counts)
+            .collect();
+        let operators = flow
+            .plan
+            .sources()
+            .map(|node| flow.plan.nodes[node].operator);
+        self.has_progressed |= operators
+            .into_iter()
+            .any(|source| counts[source].input > flow.earlier_counts[source].input);
+        self.settled_counts = (!has_commits).then_some(counts);
+        let [saving, longest_pause] = flow.take_saving_times();
+        let cost = started.elapsed() + saving / flow.plan.workers().max(1) as u32;
+        self.history
+            .note_checkpoint(checkpoint.number, bytes, cost, longest_pause);
+        self.last = checkpoint;
+        Ok(cost)
+    }
+
+    fn assemble(&mut self, mut at_barrier: Snapshots) -> Checkpoint {
+        let plan = &self.flow.plan;
+        let mut checkpoint = Checkpoint {
+            number: self.last.number + 1,
+            time: Now::read().wall,
+            stage: Stage::Running,
+            operators: identify(plan),
+            ..self.last.clone()
+        };
+        for (operator, earlier) in checkpoint
+            .operators
+            .iter_mut()
+            .zip(&self.flow.earlier_counts)
+        {
+            operator.counts = *earlier;
+            operator
+                .state
+                .iter_mut()
+                .for_each(|state| state.has_ended = true);
+        }
+        let missed = self
+            .over
+            .values_mut()
+            .filter(|snapshot| !at_barrier.contains_key(&snapshot.task));
+        let missed: Vec<&mut Snapshot> = missed.collect();
+        for snapshot in at_barrier.values_mut().chain(missed) {
+            checkpoint.letters.extend(snapshot.letters.clone());
+            for node in &mut snapshot.nodes {
+                let operator = &mut checkpoint.operators[plan.nodes[node.node].operator];
+                operator.counts += node.counts;
+                if let (Some(state), Some(part)) = (&mut operator.state, &node.state) {
+                    state.has_ended &= snapshot.point == Point::End;
+                    state.parts.push(part.clone());
+                    // A task's last snapshot is used again, but is committed once.
+                    state.prepared.append(&mut node.prepared);
+                }
+            }
+        }
+        checkpoint
+    }
+
+    fn each_sink(
+        &self,
+        operators: &[SavedOperator],
+        mut call: impl FnMut(&dyn AnySink, &[Prepared]) -> Result<(), ConnectorError>,
+    ) -> Result<(), Ending> {
+        self.flow.plan.sinks().try_for_each(|(operator, sink)| {
+            let state = operators[operator].state.as_ref();
+            ask(|| call(sink, state.map_or(&[], |state| &state.prepared)))
+                .map_err(|fatal| Ending::of(fatal, Some(operator), None))
+        })
+    }
+}
+
+fn failed(error: impl Into<ConnectorError>) -> Ending {
+    Ending::of(error.into(), None, None)
+}

@@ -1,0 +1,183 @@
+//! All that has been chosen about a run, and turning its flows into plans.
+
+use std::any::Any;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use super::{RestartStrategy, Running, StartError, Supervision};
+use crate::job::{FlowEntry, JobInfo};
+use crate::plan::{Defaults, MAX_PARALLELISM, Plan};
+use crate::shell::{CapturePanics, Directive, ErrorBudget, Failure, guard};
+use crate::stream::Env;
+use crate::time::secs;
+
+pub(crate) const DEFAULT_STATE: &str = ".jobflow";
+
+/// A runner with the job's type erased.
+pub(crate) struct Run {
+    pub(crate) info: &'static JobInfo,
+    pub(crate) selected: Vec<String>,
+    pub(crate) parallelism: Option<usize>,
+    pub(crate) state: PathBuf,
+    pub(crate) overwrite: bool,
+    pub(crate) checkpoint_interval: Option<Duration>,
+    pub(crate) is_fresh: bool,
+    pub(crate) savepoint: Option<PathBuf>,
+    pub(crate) dropped_states: Vec<String>,
+    pub(crate) stop_deadline: Duration,
+    pub(crate) restart: Option<RestartStrategy>,
+    pub(crate) supervision: Supervision,
+    pub(crate) error_budget: Option<ErrorBudget>,
+    pub(crate) optional: Vec<String>,
+    job: &'static AnyJob,
+    pub(super) flows: Vec<Flow>,
+}
+
+type AnyJob = dyn Any + Send + Sync;
+type Build = dyn Fn(&Env, &'static AnyJob) -> Result<(), Failure> + Send + Sync;
+
+pub(super) struct Flow {
+    pub(super) name: String,
+    pub(super) place: String,
+    pub(super) parallelism: Option<usize>,
+    pub(super) on_error: Option<Directive>,
+    pub(super) restart: Option<RestartStrategy>,
+    pub(super) error_budget: Option<ErrorBudget>,
+    pub(super) build: Box<Build>,
+}
+
+impl Run {
+    pub(crate) fn new(info: &'static JobInfo, job: Box<AnyJob>) -> Self {
+        let job: &'static AnyJob = Box::leak(job);
+        let flows = FlowEntry::of_job((*job).type_id())
+            .into_iter()
+            .map(|entry| Flow {
+                name: entry.name.to_owned(),
+                place: format!("{}:{}", entry.file, entry.line),
+                parallelism: entry.parallelism,
+                on_error: entry.on_error,
+                restart: None,
+                error_budget: None,
+                build: Box::new(entry.build),
+            });
+        Run {
+            info,
+            selected: Vec::new(),
+            parallelism: None,
+            state: PathBuf::from(DEFAULT_STATE),
+            overwrite: false,
+            checkpoint_interval: Some(secs(1)),
+            is_fresh: false,
+            savepoint: None,
+            dropped_states: Vec::new(),
+            // Kubernetes kills a process 30 seconds after it has asked it to stop.
+            stop_deadline: secs(25),
+            restart: None,
+            supervision: Supervision::default(),
+            error_budget: None,
+            optional: Vec::new(),
+            job,
+            flows: flows.collect(),
+        }
+    }
+
+    pub(crate) fn start(self) -> Result<Running, StartError> {
+        Running::start(self)
+    }
+
+    pub(super) fn is_optional(&self, flow: &str) -> bool {
+        self.optional.iter().any(|optional| optional == flow)
+    }
+
+    /// The one that was chosen, if any.
+    pub(super) fn restart_strategy(&self, flow: &str) -> Option<RestartStrategy> {
+        let own = self.flow(flow).ok().and_then(|flow| flow.restart);
+        own.or(self.restart)
+    }
+
+    fn flow(&self, name: &str) -> Result<&Flow, StartError> {
+        let unknown = || StartError::UnknownFlow {
+            name: name.to_owned(),
+            known: self.flows.iter().map(|flow| flow.name.clone()).collect(),
+        };
+        self.flows
+            .iter()
+            .find(|flow| flow.name == name)
+            .ok_or_else(unknown)
+    }
+
+    pub(super) fn plan_of(&self, flow: &str) -> Result<Plan, StartError> {
+        self.plan(self.flow(flow)?)
+    }
+
+    /// Builds and checks the selected flows. It opens no source or sink.
+    pub(crate) fn plans(&self) -> Result<Vec<Plan>, StartError> {
+        self.check_names()?;
+        let is_selected =
+            |flow: &&Flow| self.selected.is_empty() || self.selected.contains(&flow.name);
+        self.flows
+            .iter()
+            .filter(is_selected)
+            .map(|flow| self.plan(flow))
+            .collect()
+    }
+
+    fn check_names(&self) -> Result<(), StartError> {
+        if self.flows.is_empty() {
+            return Err(StartError::NoFlows {
+                job: self.info.name,
+            });
+        }
+        for (index, flow) in self.flows.iter().enumerate() {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+            if flow.name.is_empty() || !flow.name.chars().all(is_plain) {
+                return Err(StartError::FlowName(flow.name.clone()));
+            }
+            if let Some(first) = self.flows[..index]
+                .iter()
+                .find(|other| other.name == flow.name)
+            {
+                return Err(StartError::DuplicateFlow {
+                    name: flow.name.clone(),
+                    first: first.place.clone(),
+                    second: flow.place.clone(),
+                });
+            }
+        }
+        let mut named = self.selected.iter().chain(&self.optional);
+        named.try_for_each(|name| self.flow(name).map(drop))
+    }
+
+    fn plan(&self, flow: &Flow) -> Result<Plan, StartError> {
+        let cores = || {
+            thread::available_parallelism()
+                .map_or(1, NonZero::get)
+                .min(MAX_PARALLELISM)
+        };
+        let chosen = flow
+            .parallelism
+            .or(self.parallelism)
+            .or(self.info.parallelism);
+        let defaults = Defaults {
+            parallelism: chosen.unwrap_or_else(cores),
+            on_error: flow.on_error.or(self.info.on_error).unwrap_or_default(),
+            error_budget: flow.error_budget.or(self.error_budget),
+        };
+        if !(1..=MAX_PARALLELISM).contains(&defaults.parallelism) {
+            return Err(StartError::Parallelism(defaults.parallelism));
+        }
+        let env = Env::new();
+        let _quiet = CapturePanics::start();
+        guard(|| (flow.build)(&env, self.job)).map_err(|failure| StartError::Build {
+            flow: flow.name.clone(),
+            failure: Box::new(failure.describe()),
+        })?;
+        Plan::new(&flow.name, env.into_graph(), defaults).map_err(|error| StartError::Plan {
+            flow: flow.name.clone(),
+            site: Box::new(error.site),
+            message: error.message,
+        })
+    }
+}
