@@ -18,8 +18,11 @@ const FIELD_KEYS: &[Key<Keys>] = &[keys::DEFAULT, keys::SKIP];
 
 /// The flags that every job binary has, which a setting's flag would collide with.
 const BUILT_IN_FLAGS: &[&str] = &[
+    "against",
+    "checkpoint-interval",
     "config",
     "dot",
+    "drop-state",
     "flow",
     "fresh",
     "from",
@@ -30,6 +33,7 @@ const BUILT_IN_FLAGS: &[&str] = &[
     "quiet",
     "report",
     "state",
+    "stop-deadline",
 ];
 
 pub(crate) fn expand(input: &DeriveInput) -> TokenStream {
@@ -151,8 +155,9 @@ impl<'a> Setting<'a> {
             return None;
         }
         let name = ident.unraw().to_string();
-        if BUILT_IN_FLAGS.contains(&name.as_str()) {
-            let message = format!("every job already has a `--{name}` flag; rename this field");
+        let flag = name.replace('_', "-");
+        if BUILT_IN_FLAGS.contains(&flag.as_str()) {
+            let message = format!("every job already has a `--{flag}` flag; rename this field");
             errors.add(ident, message);
         }
         let (shape, value) = if let Some(value) = wrapped_in(&field.ty, "Option") {

@@ -12,7 +12,7 @@ use super::{Abort, letters, plan, run, settings, text};
 use crate::job::{JobEntry, JobInfo};
 use crate::runtime::{DEFAULT_STATE, Run};
 
-const EXIT_CODES: &str = "Exit codes: 0 finished, 1 a flow failed, 2 refused before any record \
+const EXIT_CODES: &str = "Exit codes: 0 finished or stopped, 1 a flow failed, 2 refused before any record \
                           flowed, 3 finished over the error budget.";
 
 pub(super) enum Action {
@@ -209,8 +209,18 @@ pub(super) fn flow_flag() -> Arg {
     option("flow", "NAME", "Only this flow; may be repeated").action(ArgAction::Append)
 }
 
+pub(super) fn drop_state_flag() -> Arg {
+    let help = "Give up this operator's saved state if it no longer fits; may be repeated";
+    option("drop-state", "NAME", help).action(ArgAction::Append)
+}
+
 pub(super) fn state_flag() -> Arg {
-    path("state", "DIR", "The folder that keeps dead letters").default_value(DEFAULT_STATE)
+    path(
+        "state",
+        "DIR",
+        "The folder that keeps checkpoints and dead letters",
+    )
+    .default_value(DEFAULT_STATE)
 }
 
 pub(super) fn state(args: &ArgMatches) -> &Path {

@@ -29,8 +29,8 @@ use jobs::Jobs;
 ///
 /// | Exit code | Meaning |
 /// | --- | --- |
-/// | 0 | The job finished, with or without dead letters. |
-/// | 1 | A flow failed. |
+/// | 0 | The job finished, with or without dead letters, or a signal stopped it in order. |
+/// | 1 | A flow failed, or the job did not stop in time. |
 /// | 2 | The command was refused before any record flowed. |
 /// | 3 | The job finished, but an operator is over the error budget. |
 ///

@@ -1,7 +1,8 @@
 //! Telling why a job did not start.
 
-use super::Abort;
 use super::diagnostic::Diagnostic;
+use super::{Abort, text};
+use crate::checkpoint::Misfit;
 use crate::runtime::StartError;
 
 impl From<StartError> for Abort {
@@ -23,9 +24,28 @@ impl From<StartError> for Abort {
             } => Diagnostic::error(&failure.error)
                 .at(site, format!("in flow `{flow}`"))
                 .behind(failure),
+            StartError::State { flow, misfits } => misfitting(flow, misfits),
+            StartError::Checkpoint(cause) if cause.is_damage() => Diagnostic::of_error(&error)
+                .help("put back a sound copy of this file, if there is one")
+                .help("or start from a sound savepoint with `--fresh --from DIR`")
+                .help("or start anew with `--fresh`, and `--overwrite` to replace the output"),
             _ => Diagnostic::of_error(&error),
         })
     }
+}
+
+/// A line for each state that a flow cannot take over.
+pub(super) fn misfitting(flow: &str, misfits: &[Misfit]) -> Diagnostic {
+    let title = format!("flow `{flow}` cannot go on from its checkpoint");
+    let with_line = |diagnostic: Diagnostic, misfit| diagnostic.note("state", misfit);
+    let flag = |misfit: &Misfit| {
+        let name = text::shell_word(&text::line(&misfit.operator));
+        format!("--drop-state {name}")
+    };
+    let flags = misfits.iter().map(flag).collect::<Vec<_>>().join(" ");
+    (misfits.iter().fold(Diagnostic::error(title), with_line))
+        .help(format!("to give that state up, pass `{flags}`"))
+        .help("to start anew, pass `--fresh`, and no `--from`")
 }
 
 /// Help for a name that is not among `known`, which are called `plural`.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::FlowFailure;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Stage};
 use crate::time::{Now, show};
 
 /// A flow that restarts for ever must not grow. The first stays, as it has the first cause.
@@ -22,6 +22,8 @@ pub struct ResumeReport {
     pub time: String,
     /// Whether it came from a savepoint.
     pub is_savepoint: bool,
+    /// Whether the flow had reached the end of its input by then.
+    pub had_finished: bool,
 }
 
 impl ResumeReport {
@@ -30,6 +32,7 @@ impl ResumeReport {
             checkpoint: checkpoint.number,
             time: show(checkpoint.time),
             is_savepoint,
+            had_finished: checkpoint.stage == Stage::Finished,
         }
     }
 }
@@ -72,6 +75,7 @@ pub(crate) struct History(Arc<Mutex<Events>>);
 pub(super) struct Events {
     has_started: bool,
     pub(super) resumed: Option<ResumeReport>,
+    pub(super) can_resume: bool,
     pub(super) notes: Vec<String>,
     pub(super) restarts: Vec<RestartReport>,
     pub(super) checkpoints: CheckpointReport,

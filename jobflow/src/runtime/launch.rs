@@ -169,6 +169,7 @@ impl Opening {
             .then(|| ResumeReport::of(checkpoint, origin == Origin::Savepoint));
         history.note_start(resumed, std::mem::take(&mut self.basis.notes));
         let checkpoint = self.store_start(home)?;
+        history.events().can_resume = checkpoint.can_resume;
 
         let parts = |state: Option<_>| {
             state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)

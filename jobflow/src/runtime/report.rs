@@ -59,6 +59,9 @@ pub struct FlowReport {
     pub is_optional: bool,
     /// The checkpoint that it went on from when the job started.
     pub resumed: Option<ResumeReport>,
+    /// Whether a later run can go on from its checkpoints. It cannot if the flow reads a bounded
+    /// input that cannot be read again, such as a pipe.
+    pub can_resume: bool,
     /// What was out of the ordinary about its start, such as state that was dropped.
     pub notes: Vec<String>,
     /// Its first restart and its latest ones, at most 20.
@@ -173,6 +176,7 @@ impl FlowReport {
             failure: None,
             is_optional: false,
             resumed: events.resumed,
+            can_resume: events.can_resume,
             notes: events.notes,
             restarts: events.restarts,
             checkpoints: events.checkpoints,

@@ -1,11 +1,17 @@
 //! `run`: starting the job, watching it, and telling how it went.
 
+mod failure;
+mod news;
 mod progress;
+mod recovery;
 mod report_file;
+mod signals;
 mod summary;
+mod watch;
 mod watermark;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Arg, ArgMatches};
 
@@ -14,34 +20,43 @@ use super::{Abort, Exit, args, output};
 use crate::job::JobEntry;
 use crate::runtime::{FlowReport, Outcome, Report};
 use report_file::ReportFile;
+use signals::Signals;
 
 pub(super) fn flags() -> impl Iterator<Item = Arg> {
-    args::planning_flags().into_iter().chain([
-        args::state_flag(),
-        args::path("report", "FILE", "Write the outcome and counts as JSON"),
-        args::switch("overwrite", "Replace an earlier run's output"),
-        args::switch("quiet", "Show no progress bar"),
-    ])
+    args::planning_flags()
+        .into_iter()
+        .chain([
+            args::state_flag(),
+            args::path("report", "FILE", "Write the outcome and counts as JSON"),
+            args::switch("overwrite", "Replace an earlier run's output"),
+            args::switch("quiet", "Show no progress bar"),
+        ])
+        .chain(recovery::flags())
 }
 
 pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit, Abort> {
     let mut run = args::planned(job, args)?;
     run.state = args::state(args).to_owned();
     run.overwrite = args.get_flag("overwrite");
+    recovery::apply(args, &mut run);
     let report_file = args.get_one::<PathBuf>("report");
     let report_file = report_file
         .map(|path| ReportFile::check(path))
         .transpose()?;
 
-    let running = run.start()?;
-    if !args.get_flag("quiet") {
-        progress::show(&running);
-    }
-    let report = running.wait();
+    let signals = Signals::catch(run.stop_deadline)
+        .map_err(|error| Diagnostic::error("cannot catch signals").cause(error))?;
+    let running = Arc::new(run.start()?);
+    signals.stop_this(&running);
+    let report = watch::watch(&running, &signals, !args.get_flag("quiet"));
 
     if report.outcome != Outcome::Closed {
         let list_letters = args::letters_command(again, "list", args);
-        output::tell(&summary::render(&report, &list_letters));
+        output::tell(&summary::render(
+            &report,
+            &list_letters,
+            args.get_flag("fresh"),
+        ));
     }
     if let Some(file) = report_file {
         file.write(&report).map_err(Abort::Failed)?;

@@ -1,46 +1,52 @@
 //! A line for each flow on the terminal, while the job runs.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::run::summary;
 use crate::cli::run::watermark::Stall;
-use crate::connector::overlay;
-use crate::runtime::{FlowReport, Outcome, Running};
+use crate::connector::overlay::Overlay;
+use crate::runtime::{FlowReport, Outcome};
 
-/// A job that is over sooner shows no bar, which would only flash.
-const FIRST_DRAW: Duration = Duration::from_millis(300);
-const TICK: Duration = Duration::from_millis(100);
 /// The rate is that of the last two seconds: steady enough to read, and a stall shows.
 const RATE_TICKS: usize = 20;
 /// The length of every bar.
 const STEPS: u64 = 1000;
 
-/// Returns when the job is over, or when there is no terminal to draw on.
-pub(super) fn show(running: &Running) {
-    let display = MultiProgress::new();
-    if display.is_hidden() || running.wait_for(FIRST_DRAW) {
-        return;
+/// Dropping it takes it off the terminal.
+pub(super) struct Progress {
+    overlay: Overlay,
+    display: MultiProgress,
+    lines: Vec<Line>,
+}
+
+impl Progress {
+    /// `None` if there is no terminal to draw on.
+    pub(super) fn new(flows: &[FlowReport]) -> Option<Self> {
+        let display = Some(MultiProgress::new()).filter(|display| !display.is_hidden())?;
+        let width = flows.iter().map(|flow| flow.name.len()).max().unwrap_or(0);
+        let line_of = |flow| Line::new(&display, flow, width);
+        let lines: Vec<Line> = flows.iter().map(line_of).collect();
+        let bars: Vec<ProgressBar> = lines.iter().map(|line| line.bar.clone()).collect();
+        let overlay = Overlay::new(move || bars.iter().for_each(ProgressBar::finish_and_clear));
+        Some(Progress {
+            overlay,
+            display,
+            lines,
+        })
     }
-    let flows = running.report().flows;
-    let width = flows.iter().map(|flow| flow.name.len()).max().unwrap_or(0);
-    let line_of = |flow| Line::new(&display, flow, width);
-    let mut lines: Vec<Line> = flows.iter().map(line_of).collect();
-    let bars: Vec<ProgressBar> = lines.iter().map(|line| line.bar.clone()).collect();
-    let erase = move || bars.iter().for_each(ProgressBar::finish_and_clear);
-    let overlay = overlay::Overlay::new(erase);
-    loop {
-        let flows = running.report().flows;
-        let draw = || {
-            lines
-                .iter_mut()
-                .zip(&flows)
-                .for_each(|(line, flow)| line.draw(flow))
-        };
-        if !overlay.draw(draw) || running.wait_for(TICK) {
-            return;
+
+    pub(super) fn draw(&mut self, flows: &[FlowReport]) {
+        let lines = self.lines.iter_mut().zip(flows);
+        self.overlay
+            .draw(|| lines.for_each(|(line, flow)| line.draw(flow)));
+    }
+
+    /// Has `write` put its text above the bars.
+    pub(super) fn above(&self, write: impl Fn()) {
+        if !self.overlay.draw(|| self.display.suspend(&write)) {
+            write();
         }
     }
 }
@@ -66,7 +72,8 @@ impl Line {
         bar.set_length(STEPS);
         Line {
             bar: display.add(bar),
-            samples: VecDeque::from([(0.0, 0)]),
+            // A resumed flow's count starts with what earlier runs have read.
+            samples: VecDeque::from([(flow.seconds, flow.read())]),
             stall: Stall::default(),
         }
     }

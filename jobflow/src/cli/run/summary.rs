@@ -10,16 +10,14 @@ use indicatif::HumanCount;
 
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{BAD, BOLD, GOOD, WARY, paint, table};
-use crate::cli::run::watermark;
+use crate::cli::run::{failure, watermark};
 use crate::cli::text::count;
-use crate::runtime::{FlowFailure, FlowReport, OperatorReport, Outcome, Report};
+use crate::runtime::{FlowReport, OperatorReport, Outcome, Report};
 
-pub(super) fn render(report: &Report, list_letters: &str) -> String {
+pub(super) fn render(report: &Report, list_letters: &str, is_fresh: bool) -> String {
     let mut flows: Vec<&FlowReport> = report.flows.iter().collect();
     flows.sort_by_key(|flow| Reverse(flow.outcome));
-    let failures = flows
-        .iter()
-        .filter_map(|flow| Some(failed_flow(flow, flow.failure.as_ref()?)));
+    let failures = failure::all(&report.flows).into_iter();
     let losses = flows.iter().flat_map(|flow| {
         let operators = flow.operators.iter();
         operators.filter_map(|operator| failed_records(flow, operator))
@@ -30,10 +28,15 @@ pub(super) fn render(report: &Report, list_letters: &str) -> String {
         .map(|diagnostic| diagnostic.render() + "\n")
         .collect();
     let rows: Vec<_> = flows.iter().map(|flow| row(flow)).collect();
-    summary += &table("", [Left, Left, Right, Right, Right, Right, Right], &rows);
+    let alignments = [Left, Left, Right, Right, Right, Right, Right, Left];
+    summary += &table("", alignments, &rows);
+    let mut advice = resumption(&flows, is_fresh);
     if report.dead() > 0 {
         let letters = count(report.dead(), "dead letter");
-        summary += &format!("\nTo see the {letters}: {}\n", paint(BOLD, list_letters));
+        advice += &format!("To see the {letters}: {}\n", paint(BOLD, list_letters));
+    }
+    if !advice.is_empty() {
+        summary += &format!("\n{advice}");
     }
     summary
 }
@@ -49,23 +52,20 @@ pub(super) fn verdict(outcome: Outcome) -> (&'static str, Style) {
     }
 }
 
-fn failed_flow(flow: &FlowReport, cause: &FlowFailure) -> Diagnostic {
-    let title = format!("flow `{}` failed: {}", flow.name, cause.failure.error);
-    let mut diagnostic = Diagnostic::error(title).behind(&cause.failure);
-    if let (Some(operator), Some(site)) = (&cause.operator, &cause.site) {
-        let subtask = cause
-            .subtask
-            .map(|subtask| format!(", on subtask {subtask}"));
-        let label = format!("in `{operator}`{}", subtask.unwrap_or_default());
-        diagnostic = diagnostic.at(site, label);
+/// How to go on with a run that has not reached the end of its input.
+fn resumption(flows: &[&FlowReport], is_fresh: bool) -> String {
+    let is_open = |flow: &&FlowReport| matches!(flow.outcome, Outcome::Stopped | Outcome::Failed);
+    let open = flows.iter().copied().filter(is_open);
+    let (resumable, spent): (Vec<_>, Vec<_>) = open.partition(|flow| flow.can_resume);
+    let mut text = String::new();
+    if !resumable.is_empty() {
+        let change = if is_fresh { ", without `--fresh`," } else { "" };
+        text += &format!("The same command{change} resumes from the last checkpoint.\n");
     }
-    match &cause.record {
-        Some(letter) => diagnostic.record_of(letter).note(
-            "note",
-            "the directive for this error is `Stop`, so the flow ended short of this record",
-        ),
-        None => diagnostic,
+    for FlowReport { name, .. } in spent {
+        text += &format!("Flow `{name}` cannot resume, as its input cannot be read again.\n");
     }
+    text
 }
 
 fn failed_records(flow: &FlowReport, operator: &OperatorReport) -> Option<Diagnostic> {
@@ -97,7 +97,7 @@ fn failed_records(flow: &FlowReport, operator: &OperatorReport) -> Option<Diagno
     })
 }
 
-fn row(flow: &FlowReport) -> [String; 7] {
+fn row(flow: &FlowReport) -> [String; 8] {
     let (verdict, style) = verdict(flow.outcome);
     let amount = |number, what| format!("{} {what}", HumanCount(number));
     let operators = || flow.operators.iter();
@@ -105,8 +105,8 @@ fn row(flow: &FlowReport) -> [String; 7] {
     let ends =
         operators().filter(|operator| matches!(operator.kind, "sink" | "print" | "for_each"));
     let out = ends.map(|operator| operator.counts.ok).sum();
-    // Sinks commit nothing when a flow ends early, so their counts would mislead.
-    let is_complete = matches!(flow.outcome, Outcome::Finished | Outcome::OverBudget);
+    // Sinks commit nothing more once a flow is cut off, so their counts would mislead.
+    let is_complete = !matches!(flow.outcome, Outcome::Failed | Outcome::Closed);
     let cell_if = |is_shown: bool, cell| if is_shown { cell } else { String::new() };
     [
         paint(style, verdict),
@@ -116,7 +116,21 @@ fn row(flow: &FlowReport) -> [String; 7] {
         cell_if(skipped > 0, amount(skipped, "skipped")),
         amount(flow.dead(), "dead"),
         elapsed(flow.seconds),
+        remarks(flow),
     ]
+}
+
+fn remarks(flow: &FlowReport) -> String {
+    let restarts = failure::restarts(flow);
+    let cause = flow.failure.as_ref();
+    let first = cause.and_then(|cause| cause.consequence_of.as_ref());
+    let remarks = [
+        flow.is_optional.then(|| "optional".to_owned()),
+        flow.resumed.as_ref().map(|_| "resumed".to_owned()),
+        (restarts > 0).then(|| count(restarts, "restart")),
+        first.map(|first| format!("a consequence of `{first}`")),
+    ];
+    Vec::from_iter(remarks.into_iter().flatten()).join(", ")
 }
 
 fn elapsed(seconds: f64) -> String {

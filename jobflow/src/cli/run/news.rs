@@ -1,0 +1,69 @@
+//! What a run says as it happens: where it goes on from, its notes, and each restart.
+
+use std::time::Duration;
+
+use annotate_snippets::Level;
+
+use super::failure;
+use crate::cli::diagnostic::Diagnostic;
+use crate::cli::output::{BOLD, paint};
+use crate::runtime::{FlowReport, RestartReport};
+
+/// How much of one flow's history has been told.
+#[derive(Default)]
+pub(super) struct News {
+    has_begun: bool,
+    notes: usize,
+    last_restart: u64,
+}
+
+impl News {
+    /// What has happened since the last call.
+    pub(super) fn of(&mut self, flow: &FlowReport) -> String {
+        let mut news = String::new();
+        if !std::mem::replace(&mut self.has_begun, true) {
+            news.extend(resumption(flow));
+        }
+        for note in flow.notes.iter().skip(self.notes) {
+            let title = format!("flow `{}`: {note}", flow.name);
+            news += &Diagnostic::new(Level::WARNING, title).render();
+        }
+        self.notes = flow.notes.len();
+        for restart in &flow.restarts {
+            if restart.number > self.last_restart {
+                news += &(restarting(flow, restart).render() + "\n");
+                self.last_restart = restart.number;
+            }
+        }
+        news
+    }
+}
+
+fn resumption(flow: &FlowReport) -> Option<String> {
+    let resumed = flow.resumed.as_ref()?;
+    let (verb, basis) = match resumed.is_savepoint {
+        true => ("Starting", "the savepoint: checkpoint"),
+        false => ("Resuming", "checkpoint"),
+    };
+    let aside = match resumed.had_finished {
+        true => ", at which it had finished",
+        false => "",
+    };
+    Some(format!(
+        "{} flow `{}` from {basis} {} of {}{aside}\n",
+        paint(BOLD, verb),
+        flow.name,
+        resumed.checkpoint,
+        resumed.time
+    ))
+}
+
+fn restarting(flow: &FlowReport, restart: &RestartReport) -> Diagnostic {
+    let delay = Duration::from_millis((restart.delay_seconds * 1e3).round() as u64);
+    let plan = format!(
+        "restart {} follows in {}, from the last checkpoint",
+        restart.number,
+        humantime::format_duration(delay)
+    );
+    failure::describe(Level::WARNING, flow, "failed", &restart.cause).note("note", plan)
+}
