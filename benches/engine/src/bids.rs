@@ -93,9 +93,14 @@ fn tumbling(env: &Env, job: &Bench) {
 
 #[job_flow(Bench)]
 fn sliding(env: &Env, job: &Bench) {
+    counts_per_slide(env, job, 10);
+}
+
+#[operators]
+fn counts_per_slide(env: &Env, job: &Bench, window_seconds: u64) {
     timed_bids(env, job)
         .key_by(|bid| bid.auction)
-        .window(Sliding::of(secs(10)).every(secs(2)))
+        .window(Sliding::of(secs(window_seconds)).every(secs(2)))
         .count()
         .map(|count| row([count.key, count.window.start as u64, count.value]))
         .sink(job.digest.clone());
@@ -110,4 +115,10 @@ fn session(env: &Env, job: &Bench) {
         .count()
         .map(|count| row([count.key, count.window.start as u64, count.value]))
         .sink(job.digest.clone());
+}
+
+/// `sliding` with 500 panes to a window, in place of 5.
+#[job_flow(Bench)]
+fn sliding_long(env: &Env, job: &Bench) {
+    counts_per_slide(env, job, 1000);
 }

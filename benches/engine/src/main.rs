@@ -35,6 +35,12 @@ struct Arguments {
     input: PathBuf,
     #[arg(long, default_value = ".jobflow")]
     out: PathBuf,
+    /// To measure what checkpoints cost.
+    #[arg(long)]
+    no_checkpoints: bool,
+    /// Goes on with a run that was killed, and says how long it took to get going.
+    #[arg(long)]
+    resume: bool,
 }
 
 /// The benchmark's workloads.
@@ -62,13 +68,25 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let runner = Runner::new(job)
         .flow(arguments.workload)
         .parallelism(arguments.parallelism);
-    let report = match runner.state(arguments.out).run() {
+    let interval = (!arguments.no_checkpoints).then_some(secs(1));
+    let runner = runner.state(arguments.out).fresh(!arguments.resume);
+    let running = match runner.checkpoint_interval(interval).start() {
         Err(jobflow::StartError::UnknownFlow { .. }) => return Ok(NO_SUCH_WORKLOAD.into()),
-        report => report?,
+        running => running?,
     };
+    if arguments.resume {
+        let written = || running.report().flows[0].operator("sink").map(|sink| sink.counts.ok);
+        let restored = written();
+        while written() == restored && !running.wait_for(millis(5)) {}
+        eprintln!("the first new output came after {:?}", started.elapsed());
+    }
+    let report = running.wait();
     let seconds = started.elapsed().as_secs_f64();
     if let Some(failure) = report.flows.iter().find_map(|flow| flow.failure.as_ref()) {
         return Err(failure.failure.to_string().into());
+    }
+    for flow in &report.flows {
+        eprintln!("{:?}", flow.checkpoints);
     }
     let (total, dead) = (digest.total(), report.dead());
     let (rows, sum) = (total.rows, total.sum);

@@ -32,6 +32,7 @@ struct Finale<K, F: Fold> {
 
 impl<K: Key, F: Fold> Operator for Finale<K, F> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        self.values.warm(|hasher| self.keys.hashes(batch, hasher));
         let (key_of, fold, values) = (self.keys.of(batch), &*self.fold, &mut self.values);
         let pass = cx.shell.pass(batch, move |row, record| {
             let key = key_of(row, record)?;

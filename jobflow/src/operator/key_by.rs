@@ -8,12 +8,28 @@ use super::{Factory, transform};
 use crate::record::{Batch, Key, Record, key_group};
 use crate::shell::{Failure, guard};
 
-type Borrow<K, T> = dyn Fn(&T) -> Result<&K, Failure> + Send + Sync;
+/// Finds the keys that records hold.
+trait Borrow<K, T>: Send + Sync {
+    fn one<'r>(&self, record: &'r T) -> Result<&'r K, Failure>;
+
+    /// With one virtual call. It stops at the first that fails.
+    fn all<'r>(&self, records: &'r [T], keys: &mut Vec<&'r K>);
+}
+
+impl<K, T, F: Fn(&T) -> Result<&K, Failure> + Send + Sync> Borrow<K, T> for F {
+    fn one<'r>(&self, record: &'r T) -> Result<&'r K, Failure> {
+        self(record)
+    }
+
+    fn all<'r>(&self, records: &'r [T], keys: &mut Vec<&'r K>) {
+        keys.extend(records.iter().map_while(|record| self(record).ok()));
+    }
+}
 
 /// How the operators after `key_by` get at a record's key.
 pub(crate) struct KeyAccess<K, T> {
     /// `None` if the keys are in a column.
-    borrow: Option<Arc<Borrow<K, T>>>,
+    borrow: Option<Arc<dyn Borrow<K, T>>>,
 }
 
 impl<K, T> Clone for KeyAccess<K, T> {
@@ -23,10 +39,13 @@ impl<K, T> Clone for KeyAccess<K, T> {
     }
 }
 
-impl<T> KeyAccess<(), T> {
+impl<T: Record> KeyAccess<(), T> {
     /// The one key of a stream that has none.
     pub(crate) fn unit() -> Self {
-        let borrow: Option<Arc<Borrow<(), T>>> = Some(Arc::new(|_| Ok(&())));
+        fn unit<T>(_: &T) -> Result<&(), Failure> {
+            Ok(&())
+        }
+        let borrow: Option<Arc<dyn Borrow<(), T>>> = Some(Arc::new(unit::<T>));
         KeyAccess { borrow }
     }
 }
@@ -45,28 +64,42 @@ impl<K: Key, T: Record> KeyAccess<K, T> {
     ) -> impl Fn(usize, &'b T) -> Result<&'b K, Failure> + Copy {
         let (column, borrow) = (batch.keys::<K>(), self.borrow.as_deref());
         move |row, record| match borrow {
-            Some(borrow) => borrow(record),
+            Some(borrow) => borrow.one(record),
             None => Ok(&column[row]),
         }
     }
 
-    /// The hashes of the keys of `batch`, up to the first that fails: the shell meets that failure
-    /// again. Lookups overlap their waits for memory only if no hashing stands between them.
+    /// The keys of `batch`, up to the first that fails: the shell meets that failure again.
     #[inline(always)]
-    pub(super) fn hashes(&self, batch: &Batch, hasher: &impl BuildHasher) -> Vec<u64> {
-        let mut hashes = Vec::with_capacity(batch.len());
+    pub(super) fn all<'b>(&self, batch: &'b Batch) -> Vec<&'b K> {
+        let Some(borrow) = &self.borrow else {
+            return batch.keys::<K>().iter().collect();
+        };
+        let mut keys = Vec::with_capacity(batch.len());
         let _ = guard(|| {
-            match self.borrow.as_deref() {
-                None => hashes.extend(batch.keys::<K>().iter().map(|key| hasher.hash_one(key))),
-                Some(borrow) => {
-                    for record in batch.records() {
-                        hashes.push(hasher.hash_one(borrow(record)?));
-                    }
-                }
-            }
+            borrow.all(batch.records(), &mut keys);
             Ok(())
         });
-        hashes
+        keys
+    }
+
+    /// The hashes of [`all`](Self::all). Lookups overlap their waits for memory only if no hashing
+    /// stands between them.
+    #[inline(always)]
+    pub(super) fn hashes(&self, batch: &Batch, hasher: &impl BuildHasher) -> Vec<u64> {
+        let hashes = || match self.borrow {
+            None => batch
+                .keys::<K>()
+                .iter()
+                .map(|key| hasher.hash_one(key))
+                .collect(),
+            Some(_) => self
+                .all(batch)
+                .into_iter()
+                .map(|key| hasher.hash_one(key))
+                .collect(),
+        };
+        guard(|| Ok(hashes())).unwrap_or_default()
     }
 }
 
@@ -97,7 +130,7 @@ pub(crate) fn key_by_ref<K: Key, T: Record>(
     key_of: impl Fn(&T) -> Result<&K, Failure> + Send + Sync + 'static,
 ) -> (Factory, KeyAccess<K, T>) {
     let key_of = Arc::new(key_of);
-    let borrow: Option<Arc<Borrow<K, T>>> = Some(key_of.clone());
+    let borrow: Option<Arc<dyn Borrow<K, T>>> = Some(key_of.clone());
     let factory = transform(move |batch, cx| {
         if cx.routes_by_key {
             let group_of = |record: &T| key_of(record).map(key_group);

@@ -9,7 +9,7 @@ use super::Context;
 use super::fold::{Partial, Spoiled};
 use super::key_by::KeyAccess;
 use crate::aggregate::Aggregate;
-use crate::record::{BATCH, Batch, Key, Record, TableHash, key_group};
+use crate::record::{BATCH, Batch, Key, Record, TableHash, key_group, prefetch};
 use crate::shell::{Failure, Pass, guard};
 
 /// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
@@ -48,23 +48,52 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
         lift: impl Fn(&T) -> Result<A, Failure>,
         cx: &mut Context,
     ) -> Pass {
-        let (key_of, hashes) = (keys.of(batch), keys.hashes(batch, &self.hasher));
-        let hashes = &hashes[..];
+        let (key_of, known) = (keys.of(batch), keys.all(batch));
+        // Finding where each key probably is, in a loop of its own, overlaps the waits for memory.
+        let guess = |key: &&K| {
+            let place = self
+                .values
+                .find_bucket_index(self.hasher.hash_one(key), |_| true)?;
+            prefetch(self.values.get_bucket(place)?);
+            Some(place as u32)
+        };
+        let guesses = guard(|| {
+            Ok(known
+                .iter()
+                .map(|key| guess(key).unwrap_or(u32::MAX))
+                .collect())
+        });
+        let guesses: Vec<u32> = guesses.unwrap_or_default();
+        let (known, guesses) = (&known[..], &guesses[..]);
         cx.shell.pass(batch, move |row, record| {
-            let (key, value) = (key_of(row, record)?, lift(record)?);
-            self.add_hashed(self.hasher.known_or_new(hashes.get(row), key), key, value);
+            let key = known
+                .get(row)
+                .map_or_else(|| key_of(row, record), |key| Ok(*key))?;
+            let value = lift(record)?;
+            let guessed = guesses
+                .get(row)
+                .and_then(|&place| self.values.get_bucket_mut(place as usize));
+            match guessed.filter(|(other, _)| other == key) {
+                Some((_, total)) => {
+                    if let Err(failure) = guard(|| total.merge(value)) {
+                        self.spoil(key, failure);
+                    }
+                }
+                None => self.add_unguessed(key, value),
+            }
             Ok(true)
         })
+    }
+
+    #[inline(never)]
+    fn add_unguessed(&mut self, key: &K, value: A) {
+        self.add(key, value);
     }
 
     /// Clones the key only if it is new.
     #[inline(always)]
     pub(super) fn add(&mut self, key: &K, value: A) {
-        self.add_hashed(self.hasher.hash_one(key), key, value);
-    }
-
-    #[inline(always)]
-    fn add_hashed(&mut self, hash: u64, key: &K, value: A) {
+        let hash = self.hasher.hash_one(key);
         let Some((_, total)) = self.values.find_mut(hash, |(other, _)| other == key) else {
             return self.insert(hash, key, value);
         };

@@ -30,6 +30,14 @@ impl BuildHasher for TableHash {
     fn build_hasher(&self) -> TableHasher {
         TableHasher(self.0.build_hasher())
     }
+
+    #[inline(always)]
+    #[expect(clippy::manual_hash_one, reason = "the provided method is not inlined")]
+    fn hash_one<T: Hash>(&self, value: T) -> u64 {
+        let mut hasher = self.build_hasher();
+        value.hash(&mut hasher);
+        hasher.finish()
+    }
 }
 
 macro_rules! passes_on {

@@ -18,8 +18,9 @@ use crate::time::Now;
 /// As much as a main thread has, so that code which works there works in a closure.
 pub(super) const STACK_BYTES: usize = 8 << 20;
 
-/// Checkpoints are spaced so that each takes at most one part in this many of the time.
-const CHECKPOINT_SHARE: u32 = 10;
+/// Checkpoints are spaced by this many times their measured cost. That keeps them under a tenth of
+/// the time, with room for what is not measured, such as the caches that a save empties.
+const CHECKPOINT_SHARE: u32 = 15;
 
 impl Attempt {
     /// Runs the flow on these workers. Returns how it ended, unless it finished.

@@ -20,6 +20,9 @@ const SHARDS: usize = 64;
 /// A table with fewer bytes of entries stays in the cache by itself.
 const CACHED_BYTES: usize = 512 << 10;
 
+/// The same for entries that point to a few hundred bytes each.
+const CACHED_DEEP_KEYS: usize = 1024;
+
 pub(crate) struct KeyedMap<K, V> {
     shards: Box<[HashTable<(K, V)>; SHARDS]>,
     hasher: TableHash,
@@ -94,6 +97,25 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
             if let Some(entry) = self.shards[shard_of(hash)].iter_hash(hash).next() {
                 prefetch(entry);
             }
+        }
+    }
+
+    /// As `warm`, for values that point to more: `reach` is to prefetch what lies one pointer away
+    /// from a value, and then two.
+    #[inline]
+    pub(crate) fn warm_deeply(
+        &self,
+        hashes: impl FnOnce(&TableHash) -> Vec<u64>,
+        reach: impl Fn(&V, usize),
+    ) {
+        if self.shards[0].len() * SHARDS < CACHED_DEEP_KEYS {
+            return;
+        }
+        let entry = |hash| self.shards[shard_of(hash)].iter_hash(hash).next();
+        let entries = hashes(&self.hasher).into_iter().filter_map(entry);
+        let entries: Vec<&(K, V)> = entries.inspect(|&entry| prefetch(entry)).collect();
+        for depth in 1..=2 {
+            entries.iter().for_each(|(_, value)| reach(value, depth));
         }
     }
 

@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, VecDeque, btree_map, vec_deque};
 use std::ops::Range;
 
+use crate::record::prefetch;
+
 /// A change to a queue may move this many entries. One that would move more makes it a tree.
 const MAX_SHIFT: usize = 32;
+
+const NEAR_BACK: usize = 4;
 
 pub(super) enum Sorted<V> {
     Queue(VecDeque<(i64, V)>),
@@ -22,6 +26,15 @@ impl<V> Default for Sorted<V> {
 fn rank<V>(queue: &VecDeque<(i64, V)>, time: i64) -> usize {
     match queue.back() {
         Some(last) if last.0 <= time => queue.len() - usize::from(last.0 == time),
+        // The last window's end is a pane or two from the back, however many there are.
+        Some(_) if queue.len() > NEAR_BACK && queue[queue.len() - NEAR_BACK].0 < time => {
+            queue.len()
+                - queue
+                    .iter()
+                    .rev()
+                    .take_while(|entry| entry.0 >= time)
+                    .count()
+        }
         Some(_) if queue[0].0 < time => queue.partition_point(|entry| entry.0 < time),
         _ => 0,
     }
@@ -32,6 +45,21 @@ impl<V> Sorted<V> {
         match self {
             Sorted::Queue(queue) => queue.len(),
             Sorted::Tree(tree) => tree.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_ends(&self) {
+        if let Sorted::Queue(queue) = self
+            && let (Some(front), Some(back)) = (queue.front(), queue.back())
+        {
+            prefetch(front);
+            prefetch(back);
+            // Where the next entry goes.
+            prefetch(std::ptr::from_ref(back).wrapping_add(1));
+            if queue.len() > 4 {
+                prefetch(&queue[2]);
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::sorted::Sorted;
+use crate::record::prefetch;
 
 /// An ordered map that holds its first entry inline, as most keys have only one.
 pub(crate) struct Timeline<V> {
@@ -26,6 +27,16 @@ impl<V> Timeline<V> {
     #[inline]
     pub(crate) fn first(&self) -> Option<(i64, &V)> {
         self.first.as_ref().map(|(time, value)| (*time, value))
+    }
+
+    /// Starts loading what lies `depth` pointers away, from 1 to 2.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, depth: usize) {
+        match (&self.rest, depth) {
+            (None, _) => {}
+            (Some(rest), 1) => prefetch(&**rest),
+            (Some(rest), _) => rest.prefetch_ends(),
+        }
     }
 
     #[inline(always)]

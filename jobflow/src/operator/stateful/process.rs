@@ -112,6 +112,7 @@ where
         batch: &mut Batch,
         cx: &mut Context,
     ) -> Step {
+        states.warm(|hasher| self.keys.hashes(batch, hasher));
         let (key_of, on_record, outputs) =
             (self.keys.of(batch), &*self.on_record, &mut self.outputs);
         let (event_times, wall) = (&batch.times[..], cx.shell.now.wall);

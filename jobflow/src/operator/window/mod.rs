@@ -19,7 +19,7 @@ pub(crate) use combine::combine_panes;
 use super::fold::Fold;
 use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
-use crate::record::{BATCH, Batch, Key, Record};
+use crate::record::{BATCH, Batch, Key, Record, TableHash};
 use crate::shell::{Failure, Kind};
 use crate::state::{KeyedMap, Place, Restore, Saved, StateError};
 use crate::time::{BEFORE_TIME, Booking, Clock, END_OF_TIME, Schedule, Shape, Window, show};
@@ -76,6 +76,14 @@ trait Layout<F: Fold>: Clone + Send + Sync + 'static {
     /// How long after a window's last time it fires.
     const DELAY: i64 = 0;
 
+    /// Whether a slot usually points to more memory, which `prefetch` reaches.
+    fn is_deep(&self) -> bool {
+        false
+    }
+
+    /// See [`KeyedMap::warm_deeply`].
+    fn prefetch(_slot: &Self::Slot, _depth: usize) {}
+
     /// Adds a record, or fails and changes nothing. Returns when the slot is due on account of it,
     /// or `None` if it belongs in no window.
     fn add(
@@ -130,12 +138,22 @@ struct Windows<K, F: Fold, L: Layout<F>> {
 }
 
 impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
+    #[inline(always)]
+    fn warm(&self, hashes: impl FnOnce(&TableHash) -> Vec<u64>) {
+        match self.layout.is_deep() {
+            true => {
+                (self.slots).warm_deeply(hashes, |booked, depth| L::prefetch(&booked.slot, depth))
+            }
+            false => self.slots.warm(hashes),
+        }
+    }
+
     /// Fires some of what is due up to `limit`. Returns `None` once all of it is done.
     fn advance(&mut self, limit: i64, cx: &mut Context) -> Option<Step> {
         let fold = &*self.fold;
         let mut results = Results::new();
         let upcoming = self.schedule.upcoming(limit).take(F::AT_ONCE);
-        (self.slots).warm(|hasher| upcoming.map(|key| hasher.hash_one(key)).collect());
+        self.warm(|hasher| upcoming.map(|key| hasher.hash_one(key)).collect());
         for _ in 0..BATCH {
             let Some((time, key)) = self.schedule.pop(limit) else {
                 break;
@@ -177,7 +195,7 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
 
 impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        self.slots.warm(|hasher| self.keys.hashes(batch, hasher));
+        self.warm(|hasher| self.keys.hashes(batch, hasher));
         let (key_of, fold, watermark) = (self.keys.of(batch), &*self.fold, self.watermark);
         let (layout, slots, schedule) = (&mut self.layout, &mut self.slots, &mut self.schedule);
         let times = match self.clock {

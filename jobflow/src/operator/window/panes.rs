@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arrival, Layout, late};
 use crate::operator::fold::Fold;
+use crate::record::prefetch;
 use crate::shell::Failure;
 use crate::time::{Grid, Pane, Timeline, Window};
 
@@ -148,6 +149,25 @@ impl Panes {
 
 impl<F: Fold> Layout<F> for Panes {
     type Slot = PaneSlot<F::Value>;
+
+    fn is_deep(&self) -> bool {
+        self.grid.overlap() > 1
+    }
+
+    #[inline(always)]
+    fn prefetch(slot: &Self::Slot, depth: usize) {
+        slot.panes.prefetch(depth);
+        match (&slot.stacks, depth) {
+            (None, _) => {}
+            (Some(stacks), 1) => prefetch(&**stacks),
+            (Some(stacks), _) => stacks
+                .older
+                .iter()
+                .rev()
+                .take(2)
+                .for_each(|pane| prefetch(pane)),
+        }
+    }
 
     #[inline(always)]
     fn add(
