@@ -34,6 +34,9 @@ const BUILT_IN_FLAGS: &[&str] = &[
     "report",
     "state",
     "stop-deadline",
+    "supervise",
+    "supervised-child",
+    "time-limit",
 ];
 
 pub(crate) fn expand(input: &DeriveInput) -> TokenStream {

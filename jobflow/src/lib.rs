@@ -48,8 +48,9 @@ pub use operator::lookup::Rows;
 pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, WallTimers};
 pub use record::{Key, Origin, Record};
 pub use runtime::{
-    CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, Report, RestartReport,
-    RestartStrategy, ResumeReport, Runner, Running, StartError, Supervision, WatermarkReport,
+    CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, OverdueReport, Report,
+    RestartReport, RestartStrategy, ResumeReport, Runner, Running, StartError, Supervision,
+    WatermarkReport,
 };
 pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,

@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -198,6 +199,13 @@ pub(super) fn option(name: &'static str, value: &'static str, help: &'static str
 
 pub(super) fn path(name: &'static str, value: &'static str, help: &'static str) -> Arg {
     option(name, value, help).value_parser(value_parser!(PathBuf))
+}
+
+pub(super) fn duration_of(word: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(word).map_err(text::line)? {
+        Duration::ZERO => Err("it must be longer than zero".to_owned()),
+        duration => Ok(duration),
+    }
 }
 
 /// The values of a flag that may be repeated.

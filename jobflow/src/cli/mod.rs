@@ -13,6 +13,7 @@ mod plan;
 mod refusal;
 mod run;
 mod settings;
+mod supervise;
 mod text;
 
 use std::io::{self, ErrorKind};

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Locator;
 use crate::record::{Batch, Origins, Record};
-use crate::shell::{Failure, Hold, Kind, Shell, Stored, Subject, guard};
+use crate::shell::{Activity, Failure, Hold, Kind, Shell, Stored, Subject, guard};
 
 /// Takes the records of one poll.
 ///
@@ -88,7 +88,15 @@ impl<'a, T: Record> Emitter<'a, T> {
         bytes: &'b [u8],
         decode: impl FnOnce(&'b [u8]) -> Result<T, Failure>,
     ) {
-        match guard(|| decode(bytes)) {
+        let is_careful = self.shell.is_careful();
+        if is_careful && let Err(crash) = self.shell.approach(&|| Stored::Raw(bytes.to_vec())) {
+            return self.reject(mark, bytes, crash);
+        }
+        let decoded = guard(|| decode(bytes));
+        if is_careful {
+            self.shell.withdraw();
+        }
+        match decoded {
             Ok(record) => {
                 self.origins.marks.push(mark);
                 self.push(record);
@@ -122,6 +130,8 @@ impl<'a, T: Record> Emitter<'a, T> {
         records: impl Iterator<Item = T>,
         input_of: impl Fn(usize) -> I,
     ) -> Result<usize, usize> {
+        // An iterator may be waiting for its next item, and cannot be made to pass over one.
+        self.shell.meter.pulse.beat(Activity::Outside);
         let before = self.records.len();
         let outcome = guard(|| {
             self.records.extend(records);

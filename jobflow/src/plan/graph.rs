@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::PlanError;
 use crate::operator::sink::AnySink;
@@ -42,6 +43,7 @@ pub(crate) struct OperatorSpec {
     pub(crate) site: CodeSpan,
     pub(crate) parallelism: Option<usize>,
     pub(crate) on_error: Option<Handler>,
+    pub(crate) time_limit: Option<Duration>,
     pub(crate) options: Options,
 }
 
@@ -170,6 +172,7 @@ impl Graph {
             site,
             parallelism: None,
             on_error: None,
+            time_limit: None,
             options: Options::default(),
         });
         self.operators.len() - 1

@@ -13,7 +13,7 @@ pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route,
 
 use crate::operator::sink::AnySink;
 use crate::operator::{Setup, Wants};
-use crate::shell::{Directive, ErrorBudget};
+use crate::shell::{Counts, Directive, ErrorBudget};
 
 /// Each subtask has a channel to every other, so far more threads than cores cost a great deal.
 pub(crate) const MAX_PARALLELISM: usize = 256;
@@ -99,6 +99,12 @@ impl Plan {
             Work::Sink(sink) => Some((node.operator, &**sink)),
             _ => None,
         })
+    }
+
+    /// How many records the sources have read, by the counts of each operator.
+    pub(crate) fn records_read(&self, counts: &[Counts]) -> u64 {
+        let read = |node: usize| counts[self.nodes[node].operator].input;
+        self.sources().map(read).sum()
     }
 
     /// Whether the flow comes to an end by itself.

@@ -45,6 +45,15 @@ pub(crate) fn to_json(mut bytes: &[u8]) -> Result<Json, rmpv::decode::Error> {
     rmpv::decode::read_value(&mut bytes).map(json_of)
 }
 
+/// Whether both are one encoded value, and the same but for the order of their maps' entries.
+pub(crate) fn are_alike(first: &[u8], second: &[u8]) -> bool {
+    let whole = |mut bytes: &[u8]| {
+        let value = rmpv::decode::read_value(&mut bytes).ok()?;
+        bytes.is_empty().then(|| json_of(value))
+    };
+    whole(first).is_some_and(|first| Some(first) == whole(second))
+}
+
 fn json_of(value: rmpv::Value) -> Json {
     use rmpv::Value;
     let float = |number: f64| {

@@ -37,7 +37,10 @@ impl Basis {
         };
         let stored: Vec<Option<Basis>> = homes.iter().map(stored).collect::<Result<_, _>>()?;
         let checkpoints = stored.iter().flatten().map(|basis| &basis.checkpoint);
-        let is_open = |found: &&Checkpoint| found.stage != Stage::Finished && found.can_resume;
+        // A supervised process may have died between its last checkpoint and its exit.
+        let is_sequel = run.witness.is_some_and(|witness| witness.is_sequel());
+        let is_open =
+            |found: &&Checkpoint| (found.stage != Stage::Finished || is_sequel) && found.can_resume;
         let open_runs: Vec<String> = checkpoints
             .filter(is_open)
             .map(|found| found.run.clone())

@@ -189,6 +189,9 @@ impl Coordinator {
         self.has_progressed |= operators
             .into_iter()
             .any(|source| counts[source].input > flow.earlier_counts[source].input);
+        if let Some(inquiry) = &flow.inquiry {
+            inquiry.note_checkpoint(flow.plan.records_read(&counts));
+        }
         self.settled_counts = (!has_commits).then_some(counts);
         let [saving, longest_pause] = flow.take_saving_times();
         let cost = started.elapsed() + saving / flow.plan.workers().max(1) as u32;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::FlowFailure;
+use super::{FlowFailure, OverdueReport};
 use crate::checkpoint::{Checkpoint, Stage};
 use crate::time::{Now, show};
 
@@ -78,6 +78,7 @@ pub(super) struct Events {
     pub(super) can_resume: bool,
     pub(super) notes: Vec<String>,
     pub(super) restarts: Vec<RestartReport>,
+    pub(super) overdue: Vec<OverdueReport>,
     pub(super) checkpoints: CheckpointReport,
 }
 

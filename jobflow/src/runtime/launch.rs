@@ -12,6 +12,7 @@ use crate::connector::{ConnectorError, SinkStart};
 use crate::letters::start_run;
 use crate::operator::source::Split;
 use crate::plan::{Plan, Work};
+use crate::shell::crash::{Footing, Inquiry, Witness};
 use crate::task::{FlowRun, Inputs};
 
 /// A flow that has been checked.
@@ -175,6 +176,7 @@ impl Opening {
             state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)
         };
         let inputs = Inputs {
+            inquiry: (run.witness).map(|witness| self.inquiry(witness, &checkpoint)),
             splits: self.splits,
             counts: self.inheritance.counts,
             states: self.inheritance.states.into_iter().map(parts).collect(),
@@ -197,6 +199,17 @@ impl Opening {
             history.clone(),
         );
         Ok(Attempt { flow, coordinator })
+    }
+
+    fn inquiry(&self, witness: &'static Witness, checkpoint: &Checkpoint) -> Arc<Inquiry> {
+        let footing = Footing {
+            start: self.plan.records_read(&self.inheritance.counts),
+            is_bounded: self.plan.is_bounded(),
+            can_resume: checkpoint.can_resume,
+            replays: checkpoint.replays,
+            ..Footing::default()
+        };
+        Inquiry::open(witness, &self.plan.flow, footing)
     }
 
     /// Stores the first checkpoint of a new run. Returns the last one, without its state.

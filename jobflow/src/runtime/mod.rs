@@ -14,6 +14,7 @@ mod run;
 mod runner;
 mod running;
 mod supervisor;
+mod watchdog;
 mod wiring;
 
 pub(crate) use connectors::Connectors;
@@ -25,9 +26,12 @@ pub(crate) use home::Home;
 pub(crate) use launch::{Attempt, Opening};
 pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, WatermarkReport};
 pub use restart::{RestartStrategy, Supervision};
+#[cfg(all(feature = "cli", unix))]
+pub(crate) use restart::{Restarts, Setback};
 #[cfg(feature = "cli")]
 pub(crate) use run::DEFAULT_STATE;
 pub(crate) use run::Run;
 pub use runner::Runner;
 pub use running::Running;
+pub use watchdog::OverdueReport;
 pub(crate) use wiring::wire;

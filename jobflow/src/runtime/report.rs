@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{CheckpointReport, History, RestartReport, ResumeReport};
+use super::{CheckpointReport, History, OverdueReport, RestartReport, ResumeReport};
 use crate::letters::{DeadLetter, LetterRun, StoreError};
 use crate::shell::{CodeSpan, Counts, Description};
 use crate::task::{Cause, Ending, FlowRun};
@@ -66,6 +66,8 @@ pub struct FlowReport {
     pub notes: Vec<String>,
     /// Its first restart and its latest ones, at most 20.
     pub restarts: Vec<RestartReport>,
+    /// The operators in which a call has passed the time limit.
+    pub overdue: Vec<OverdueReport>,
     /// Its checkpoints.
     pub checkpoints: CheckpointReport,
     /// How long it has run.
@@ -179,6 +181,7 @@ impl FlowReport {
             can_resume: events.can_resume,
             notes: events.notes,
             restarts: events.restarts,
+            overdue: events.overdue,
             checkpoints: events.checkpoints,
             seconds: time.as_secs_f64(),
             progress: progress(flow),

@@ -117,10 +117,20 @@ impl Restarts {
         }
     }
 
+    /// The job has got further, whatever its checkpoints say.
+    pub(crate) fn note_progress(&mut self) {
+        if let Rule::Exponential(_) = self.strategy.rule {
+            (self.count, self.fruitless) = (0, 0);
+        }
+    }
+
     /// How long to wait, or `None` to give up.
     pub(crate) fn after(&mut self, setback: Setback) -> Option<Duration> {
         // A deadline further off could overflow an `Instant`.
         let delay = self.strategy.delay.min(crate::time::days(365));
+        if setback.has_progressed {
+            self.note_progress();
+        }
         self.count = self.count.saturating_add(1);
         match self.strategy.rule {
             Rule::Times(restarts) => (self.count <= restarts).then_some(delay),
@@ -131,9 +141,6 @@ impl Restarts {
                 (self.recent.len() <= failures as usize).then_some(delay)
             }
             Rule::Exponential(max_delay) => {
-                if setback.has_progressed {
-                    (self.count, self.fruitless) = (1, 0);
-                }
                 self.fruitless += u32::from(!setback.is_patient);
                 let retry = Retry::attempts(u32::MAX)
                     .backoff(delay)

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::{RestartStrategy, Running, StartError, Supervision};
 use crate::job::{FlowEntry, JobInfo};
 use crate::plan::{Defaults, MAX_PARALLELISM, Plan};
+use crate::shell::crash::Witness;
 use crate::shell::{CapturePanics, Directive, ErrorBudget, Failure, guard};
 use crate::stream::Env;
 use crate::time::secs;
@@ -31,6 +32,9 @@ pub(crate) struct Run {
     pub(crate) supervision: Supervision,
     pub(crate) error_budget: Option<ErrorBudget>,
     pub(crate) optional: Vec<String>,
+    pub(crate) time_limit: Duration,
+    /// Set in a supervised process.
+    pub(crate) witness: Option<&'static Witness>,
     job: &'static AnyJob,
     pub(super) flows: Vec<Flow>,
 }
@@ -78,6 +82,8 @@ impl Run {
             supervision: Supervision::default(),
             error_budget: None,
             optional: Vec::new(),
+            time_limit: secs(60),
+            witness: None,
             job,
             flows: flows.collect(),
         }
@@ -122,6 +128,13 @@ impl Run {
             .filter(is_selected)
             .map(|flow| self.plan(flow))
             .collect()
+    }
+
+    /// The name of the first flow that is to run.
+    #[cfg(feature = "cli")]
+    pub(crate) fn first_flow(&self) -> Result<&str, StartError> {
+        self.check_names()?;
+        Ok(self.selected.first().unwrap_or(&self.flows[0].name))
     }
 
     fn check_names(&self) -> Result<(), StartError> {

@@ -106,6 +106,14 @@ impl<J: Job> Runner<J> {
         self
     }
 
+    /// How long one call of a closure may take, by default a minute, unless its operator has a
+    /// [limit of its own](crate::Stream::time_limit). An operator that passes it is named on stderr
+    /// and in [`FlowReport::overdue`](super::FlowReport::overdue). The call goes on.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.run.time_limit = limit;
+        self
+    }
+
     /// When a flow that has failed is restarted, unless the flow has a strategy of its own.
     pub fn restart(mut self, strategy: RestartStrategy) -> Self {
         self.run.restart = Some(strategy);

@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::embedded::{STACK_BYTES, Worker};
 use super::supervisor::{JobRun, Slot, Status, Supervisor};
-use super::{Connectors, History, Home, Opening, Report, Run, StartError};
+use super::{Connectors, History, Home, Opening, Report, Run, StartError, watchdog};
 use crate::plan::Plan;
 use crate::shell::CapturePanics;
 
@@ -62,6 +62,7 @@ impl Running {
                 home,
             });
         }
+        run.witness.inspect(|witness| witness.begin());
         let job = Arc::new(JobRun {
             run,
             flows,
@@ -70,6 +71,9 @@ impl Running {
             stop_requested: Default::default(),
         });
         let (alive, over) = bounded(0);
+        let (watched, end) = (Arc::downgrade(&job), over.clone());
+        let watchdog = thread::Builder::new().name("watchdog".to_owned());
+        (watchdog.spawn(move || watchdog::watch(watched, &end))).map_err(StartError::Thread)?;
         let running = Running { job, over };
         let spawned = supervisors.into_iter().try_for_each(|supervisor| {
             let (job, alive) = (running.job.clone(), alive.clone());

@@ -50,7 +50,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Slot {
-    fn flow(&self) -> Arc<FlowRun> {
+    pub(super) fn flow(&self) -> Arc<FlowRun> {
         lock(&self.status).flow.clone()
     }
 }

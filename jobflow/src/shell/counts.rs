@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Release};
 
 use serde::{Deserialize, Serialize};
 
+use super::Pulse;
+
 /// What became of an operator's records: `input = ok + filtered + skipped + dead + pending`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -50,6 +52,7 @@ pub(crate) struct Meter {
     pub(crate) retries: Counter,
     /// How much of its input a source has read, in the unit of its splits' sizes.
     pub(crate) progress: Counter,
+    pub(crate) pulse: Pulse,
 }
 
 impl Meter {

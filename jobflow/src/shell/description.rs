@@ -36,6 +36,8 @@ pub enum Kind {
     Late,
     /// The record's event time is out of range, or too far in the future.
     Time,
+    /// Under `--supervise`, the record killed the process, or its call did not return.
+    Crash,
     /// Not a record's fault: a disk, a server or the like failed. It is never a dead letter.
     Infrastructure,
 }

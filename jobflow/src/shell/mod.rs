@@ -2,6 +2,7 @@
 
 mod budget;
 mod counts;
+pub(crate) mod crash;
 mod description;
 mod directive;
 mod domain;
@@ -10,9 +11,11 @@ mod failure;
 mod fault;
 mod panic;
 mod pass;
+mod pulse;
 mod retry;
 mod settle;
 mod site;
+mod watch;
 
 pub use budget::ErrorBudget;
 pub(crate) use budget::Spending;
@@ -27,6 +30,8 @@ pub use fault::{ErrorHandler, Fault};
 pub(crate) use fault::{Handler, Policy};
 pub(crate) use panic::{CapturePanics, guard};
 pub(crate) use pass::Pass;
+pub(crate) use pulse::{Activity, Beat, Pulse};
 pub use retry::Retry;
 pub(crate) use settle::{Hold, Shell, Subject, Verdict};
 pub use site::{CodeSpan, Site};
+pub(crate) use watch::Watch;

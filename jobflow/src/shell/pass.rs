@@ -35,17 +35,24 @@ impl Shell {
         // A record that waited for a retry is the first of what was left of its batch.
         let earlier_attempts = mem::take(&mut self.failed_attempts);
         let mut row = 0;
-        // One guard for a whole run of records leaves the loop's state in registers.
-        while let Err(failure) = guard(|| {
-            while let Some(record) = records.get(row) {
-                let goes_on = call(row, record)?;
-                row += 1;
-                if !goes_on {
-                    break;
+        while row < records.len() {
+            // One guard for a whole run of records leaves the loop's state in registers.
+            let outcome = guard(|| {
+                let run = &records[..self.approach_run(records, row)?];
+                while let Some(record) = run.get(row) {
+                    let goes_on = call(row, record)?;
+                    row += 1;
+                    if !goes_on {
+                        return Ok(false);
+                    }
                 }
-            }
-            Ok(())
-        }) {
+                Ok(true)
+            });
+            let failure = match outcome {
+                Ok(true) => continue,
+                Ok(false) => break,
+                Err(failure) => failure,
+            };
             let attempt = 1 + if row == 0 { earlier_attempts } else { 0 };
             pass.hold = self.settle_row::<T>(failure, attempt, batch, row).err();
             if pass.hold.is_some() {
@@ -57,6 +64,7 @@ impl Shell {
                 break;
             }
         }
+        self.withdraw();
         pass.reached = row;
         pass
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, guard};
+use super::{
+    Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, Watch, guard,
+};
 use crate::record::{Batch, Origin, Record};
 use crate::time::Now;
 
@@ -28,6 +30,7 @@ pub(crate) struct Shell {
     pub(crate) must_reopen: bool,
     /// Records that a source has read in this poll, and that its meter does not show yet.
     pub(crate) uncounted: usize,
+    pub(crate) watch: Watch,
 }
 
 /// Why an operator cannot get past a record.
@@ -92,6 +95,7 @@ impl Shell {
             has_resource: false,
             must_reopen: false,
             uncounted: 0,
+            watch: Watch::default(),
         }
     }
 
@@ -121,10 +125,13 @@ impl Shell {
         subject: &dyn Fn() -> Subject,
     ) -> Result<(), Hold> {
         let attempt = 1 + std::mem::take(&mut self.failed_calls);
-        guard(call).or_else(|failure| {
+        let outcome = self.approach(&|| subject().record);
+        let settled = outcome.and_then(|()| guard(call)).or_else(|failure| {
             self.settle_attempt(&failure, attempt, false, subject)
                 .inspect_err(|_| self.failed_calls = attempt)
-        })
+        });
+        self.withdraw();
+        settled
     }
 
     #[cold]
@@ -137,7 +144,7 @@ impl Shell {
     ) -> Result<(), Hold> {
         let directive = self.decide(failure, attempt);
         if let Directive::Retry(retry) = directive
-            && !matches!(failure.kind(), Kind::Late | Kind::Time)
+            && !matches!(failure.kind(), Kind::Late | Kind::Time | Kind::Crash)
             && let Some(pause) = retry.pause_after(attempt)
         {
             self.meter.retries.add(1);

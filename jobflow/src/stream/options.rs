@@ -1,6 +1,7 @@
 //! Settings of the operator that was just added, alike on every builder type.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{KeyedStream, Stream, Table, Terminal};
 use crate::shell::{ErrorHandler, Site};
@@ -30,6 +31,13 @@ macro_rules! operator_options {
             /// A closure that returns `None` leaves the choice to the error, the flow and the job.
             pub fn on_error(self, handler: impl ErrorHandler) -> Self {
                 self.tip.configure(|operator| operator.on_error = Some(Arc::new(handler)));
+                self
+            }
+
+            /// How long one call in the operator just added may take, in place of the
+            /// [job's limit](crate::Runner::time_limit).
+            pub fn time_limit(self, limit: Duration) -> Self {
+                self.tip.configure(|operator| operator.time_limit = Some(limit));
                 self
             }
 

@@ -56,6 +56,7 @@ impl Task {
             }
             let mut cx = context(flow, index, &subtask, now);
             cx.shell.counts_records = node.counts_records;
+            cx.shell.watch = flow.watch_for(index, now);
             cx.wake_at = (!parts.is_empty()).then_some(now.instant);
             let mut stage = Stage::new(index, operator, cx, plan.setups[index].wants);
             stage.table = (node.inputs.iter()).position(|input| input.route == Route::Broadcast);

@@ -73,6 +73,7 @@ impl Stage {
     /// Hands the operator its next event. A panic here is outside any shell, as in a `Drop`.
     fn call(&mut self, now: Now) -> Result<Step, Fatal> {
         self.cx.shell.now = now;
+        self.cx.shell.enter();
         let call = || {
             Ok(match self.inbox.front_mut() {
                 Some(Event::Records(batch)) => self.operator.process(batch, &mut self.cx),
@@ -80,7 +81,9 @@ impl Stage {
                 None => Ok(Step::Idle),
             })
         };
-        guard(call).map_err(Fatal::Failed)?
+        let outcome = guard(call);
+        self.cx.shell.leave();
+        outcome.map_err(Fatal::Failed)?
     }
 }
 

@@ -12,6 +12,7 @@ use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
 use crate::operator::Board;
 use crate::operator::source::Split;
 use crate::plan::{Plan, Work};
+use crate::shell::crash::Inquiry;
 use crate::shell::{Counts, Meter, Spending};
 use crate::state::Saved;
 
@@ -36,6 +37,7 @@ pub(crate) struct Inputs {
     /// For each operator, its counts at the checkpoint.
     pub(crate) counts: Vec<Counts>,
     pub(crate) states: SavedStates,
+    pub(crate) inquiry: Option<Arc<Inquiry>>,
 }
 
 pub(crate) struct FlowRun {
@@ -51,6 +53,8 @@ pub(crate) struct FlowRun {
     /// For each node and subtask.
     pub(crate) meters: Vec<Vec<Arc<Meter>>>,
     pub(super) spending: Option<Arc<Spending>>,
+    /// Set in a supervised process.
+    pub(crate) inquiry: Option<Arc<Inquiry>>,
     /// For each operator, its first dead letter.
     pub(crate) examples: Vec<OnceLock<DeadLetter>>,
     /// For each worker.
@@ -95,11 +99,9 @@ impl FlowRun {
             board.note_letter();
         }
         let spending = plan.error_budget.map(|budget| {
-            let read = plan
-                .sources()
-                .map(|node| inputs.counts[plan.nodes[node].operator].input);
+            let read = plan.records_read(&inputs.counts);
             let sources = plan.sources().flat_map(|node| meters[node].clone());
-            Arc::new(Spending::new(budget, sources.collect(), (read.sum(), dead)))
+            Arc::new(Spending::new(budget, sources.collect(), (read, dead)))
         });
         FlowRun {
             job,
@@ -110,6 +112,7 @@ impl FlowRun {
             earlier_counts: inputs.counts,
             meters,
             spending,
+            inquiry: inputs.inquiry,
             examples: plan.operators.iter().map(|_| OnceLock::new()).collect(),
             states: Mutex::new(
                 std::iter::repeat_n(Arc::new(inputs.states), plan.tasks()).collect(),

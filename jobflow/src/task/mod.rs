@@ -11,6 +11,7 @@ mod gate;
 mod mail;
 mod pace;
 mod snapshot;
+mod watch;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -10,5 +10,6 @@ mod operators;
 mod runtime;
 mod shell;
 mod state;
+mod supervise;
 mod testing;
 mod time;

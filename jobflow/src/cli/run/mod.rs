@@ -16,7 +16,7 @@ use std::sync::Arc;
 use clap::{Arg, ArgMatches};
 
 use super::diagnostic::Diagnostic;
-use super::{Abort, Exit, args, output};
+use super::{Abort, Exit, args, output, supervise};
 use crate::job::JobEntry;
 use crate::runtime::{FlowReport, Outcome, Report};
 use report_file::ReportFile;
@@ -32,6 +32,7 @@ pub(super) fn flags() -> impl Iterator<Item = Arg> {
             args::switch("quiet", "Show no progress bar"),
         ])
         .chain(recovery::flags())
+        .chain(supervise::flags())
 }
 
 pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit, Abort> {
@@ -39,6 +40,7 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
     run.state = args::state(args).to_owned();
     run.overwrite = args.get_flag("overwrite");
     recovery::apply(args, &mut run);
+    supervise::apply(args, &mut run)?;
     let report_file = args.get_one::<PathBuf>("report");
     let report_file = report_file
         .map(|path| ReportFile::check(path))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgMatches};
 
-use crate::cli::{args, text};
+use crate::cli::args;
 use crate::runtime::Run;
 
 pub(super) fn flags() -> [Arg; 5] {
@@ -17,7 +17,7 @@ pub(super) fn flags() -> [Arg; 5] {
         args::switch("fresh", "Start anew instead of resuming an interrupted run"),
         args::path("from", "DIR", "Start from the savepoint in this folder"),
         args::drop_state_flag(),
-        args::option("stop-deadline", "DURATION", deadline).value_parser(duration_of),
+        args::option("stop-deadline", "DURATION", deadline).value_parser(args::duration_of),
     ];
     flags.map(|flag| flag.help_heading("Recovery"))
 }
@@ -37,13 +37,6 @@ pub(super) fn apply(args: &ArgMatches, run: &mut Run) {
 fn interval_of(word: &str) -> Result<Option<Duration>, String> {
     match word.eq_ignore_ascii_case("off") {
         true => Ok(None),
-        false => duration_of(word).map(Some),
-    }
-}
-
-fn duration_of(word: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(word).map_err(text::line)? {
-        Duration::ZERO => Err("it must be longer than zero".to_owned()),
-        duration => Ok(duration),
+        false => args::duration_of(word).map(Some),
     }
 }
