@@ -29,14 +29,18 @@ impl Basis {
     /// For each flow of a job that starts.
     ///
     /// A run is resumed until all its flows have finished: those that have end again at once, and
-    /// keep their output.
+    /// keep their output. An optional flow that has failed does not count, unless it runs alone, or
+    /// it could keep the others from ever running again.
     pub(super) fn choose(run: &Run, homes: &[(&str, &Home)]) -> Result<Vec<Basis>, StartError> {
         let stored = |&(_, home): &(&str, &Home)| match run.is_fresh {
             true => Ok(None),
             false => Basis::stored(home),
         };
         let stored: Vec<Option<Basis>> = homes.iter().map(stored).collect::<Result<_, _>>()?;
-        let checkpoints = stored.iter().flatten().map(|basis| &basis.checkpoint);
+        let are_all_given_up = homes.iter().all(|(_, home)| home.is_given_up());
+        let checkpoints = (stored.iter().zip(homes))
+            .filter(|(_, (_, home))| are_all_given_up || !home.is_given_up())
+            .filter_map(|(basis, _)| Some(&basis.as_ref()?.checkpoint));
         // A supervised process may have died between its last checkpoint and its exit.
         let is_sequel = run.witness.is_some_and(|witness| witness.is_sequel());
         let is_open =
@@ -46,7 +50,7 @@ impl Basis {
             .map(|found| found.run.clone())
             .collect();
         let new_run = new_run_name();
-        let choose = |(&(flow, _), stored): (&(&str, &Home), Option<Basis>)| {
+        let choose = |(&(flow, home), stored): (&(&str, &Home), Option<Basis>)| {
             let (mut stored, mut notes) = (stored, Vec::new());
             let is_spent = |basis: &mut Basis| {
                 !basis.checkpoint.can_resume && basis.checkpoint.stage != Stage::Finished
@@ -59,6 +63,11 @@ impl Basis {
             let stored = stored.filter(|basis| {
                 basis.checkpoint.can_resume && open_runs.contains(&basis.checkpoint.run)
             });
+            if stored.is_none() && home.is_given_up() && !run.is_fresh {
+                let note =
+                    "it failed in the last run, which ended without it, so it is not resumed";
+                notes.push(note.to_owned());
+            }
             let Some(folder) = &run.savepoint else {
                 // A flow that joins an interrupted run ends with it.
                 let name = open_runs.iter().max().unwrap_or(&new_run);

@@ -12,6 +12,8 @@ use crate::letters::LetterStore;
 pub(crate) struct Home {
     pub(crate) checkpoints: Store,
     pub(crate) letters: LetterStore,
+    /// A file that is there while the flow is an optional one that has failed.
+    given_up: Option<PathBuf>,
     _lock: Option<File>,
 }
 
@@ -38,6 +40,7 @@ impl Home {
         Ok(Home {
             checkpoints: Store::in_folder(&folder)?,
             letters: LetterStore::new(&run.state, run.info.name),
+            given_up: Some(folder.with_file_name("given-up")),
             _lock: Some(lock),
         })
     }
@@ -47,7 +50,27 @@ impl Home {
         Home {
             checkpoints: Store::in_memory(),
             letters: LetterStore::new(&run.state, run.info.name),
+            given_up: None,
             _lock: None,
+        }
+    }
+
+    /// Lets the job's run end without this flow. If the file cannot be made, the run is resumed.
+    pub(super) fn give_up(&self) {
+        let _ = self.given_up.as_ref().map(File::create);
+    }
+
+    pub(super) fn is_given_up(&self) -> bool {
+        self.given_up.as_ref().is_some_and(|file| file.exists())
+    }
+
+    /// The flow runs again, so it counts again.
+    pub(super) fn take_up(&self) -> Result<(), CheckpointError> {
+        match &self.given_up {
+            Some(file) if file.exists() => {
+                fs::remove_file(file).map_err(|error| CheckpointError::new("remove", file, error))
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -170,6 +170,7 @@ impl Opening {
             .then(|| ResumeReport::of(checkpoint, origin == Origin::Savepoint));
         history.note_start(resumed, std::mem::take(&mut self.basis.notes));
         let checkpoint = self.store_start(home)?;
+        home.take_up()?;
         history.events().can_resume = checkpoint.can_resume;
 
         let parts = |state: Option<_>| {

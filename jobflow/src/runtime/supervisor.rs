@@ -114,6 +114,9 @@ impl Supervisor {
     pub(super) fn supervise(mut self, job: &JobRun) {
         let (index, slot) = (self.index, &job.flows[self.index]);
         let ending = self.run_until_over(job, slot);
+        if slot.is_optional && matches!(ending, Some(Ending::Failed(_))) {
+            self.home.give_up();
+        }
         drop(self);
         if matches!(ending, Some(Ending::Closed)) {
             job.forbid_restarts();
