@@ -9,7 +9,7 @@ use syn::{Error, Result, parenthesized, token};
 
 use crate::keys::{self, Key, Reader};
 use crate::private::Private;
-use crate::syntax::one_of;
+use crate::syntax::{constant_duration, one_of};
 
 /// Each directive's word, and its variant of the library's `Directive`.
 const DIRECTIVES: &[(&str, &str)] = &[
@@ -92,9 +92,8 @@ impl Retry {
             let attempts = proc_macro2::Literal::u32_unsuffixed(attempts);
             retry.extend(quote!(.with_attempts(#attempts)));
         }
-        if let Some(backoff) = self.backoff {
-            let (seconds, nanoseconds) = (backoff.as_secs(), backoff.subsec_nanos());
-            retry.extend(quote!(.backoff(::core::time::Duration::new(#seconds, #nanoseconds))));
+        if let Some(backoff) = self.backoff.map(constant_duration) {
+            retry.extend(quote!(.backoff(#backoff)));
         }
         retry
     }

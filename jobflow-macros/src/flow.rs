@@ -11,13 +11,20 @@ use syn::{
     Type,
 };
 
-use crate::directive::Directive;
 use crate::keys::{self, Key, Keys, Reader};
 use crate::private::generated;
 use crate::rewrite::{self, place_of};
-use crate::syntax::{Errors, bare_type, doc_comment, is_named, option};
+use crate::syntax::{Errors, bare_type, doc_comment, is_named};
 
-const FLOW_KEYS: &[Key<Keys>] = &[keys::NAME, keys::PARALLELISM, keys::ON_ERROR, keys::CRATE];
+const FLOW_KEYS: &[Key<Keys>] = &[
+    keys::NAME,
+    keys::PARALLELISM,
+    keys::ON_ERROR,
+    keys::RESTART,
+    keys::ERROR_BUDGET,
+    keys::OPTIONAL,
+    keys::CRATE,
+];
 const HELPER_KEYS: &[Key<Keys>] = &[keys::CRATE];
 
 pub(crate) fn expand_job_flow(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -187,8 +194,7 @@ fn registration(function: &ItemFn, job: &Path, name: &str, keys: &Keys) -> Token
     let about = doc_comment(&function.attrs);
     let ident = &function.sig.ident;
     let place = place_of(ident.span());
-    let parallelism = option(keys.parallelism);
-    let on_error = Directive::expand(keys.on_error.as_ref(), &private);
+    let (defaults, is_optional) = (keys.defaults(), keys.optional);
 
     let [env, any] = ["env", "any"].map(|name| Ident::new(name, Span::mixed_site()));
     let settings = quote!(#private::job_of::<#job>(#any)?);
@@ -214,8 +220,8 @@ fn registration(function: &ItemFn, job: &Path, name: &str, keys: &Keys) -> Token
                 name: #name,
                 about: #about,
                 #place,
-                parallelism: #parallelism,
-                on_error: #on_error,
+                #defaults
+                is_optional: #is_optional,
                 build: |#env, #any| {
                     #check
                     let #outcome = #ident(#env, #argument);

@@ -7,13 +7,21 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Field, Fields, Result, Type};
 
-use crate::directive::Directive;
 use crate::keys::{self, Key, Keys};
 use crate::private::{Private, generated};
 use crate::rewrite::place_of;
+use crate::supervision::Constant;
 use crate::syntax::{Errors, doc_comment, is_named, option, wrapped_in};
 
-const JOB_KEYS: &[Key<Keys>] = &[keys::NAME, keys::PARALLELISM, keys::ON_ERROR, keys::CRATE];
+const JOB_KEYS: &[Key<Keys>] = &[
+    keys::NAME,
+    keys::PARALLELISM,
+    keys::ON_ERROR,
+    keys::RESTART,
+    keys::ERROR_BUDGET,
+    keys::SUPERVISION,
+    keys::CRATE,
+];
 const FIELD_KEYS: &[Key<Keys>] = &[keys::DEFAULT, keys::SKIP];
 
 /// The flags that every job binary has, which a setting's flag would collide with.
@@ -51,8 +59,8 @@ pub(crate) fn expand(input: &DeriveInput) -> TokenStream {
     );
     let about = doc_comment(&input.attrs);
     let place = place_of(ident.span());
-    let parallelism = option(keys.parallelism);
-    let on_error = Directive::expand(keys.on_error.as_ref(), &private);
+    let defaults = keys.defaults();
+    let supervision = Constant::expand(keys.supervision.as_ref(), "Supervision", &private);
 
     let values = Ident::new("values", Span::mixed_site());
     let mut descriptions = Vec::new();
@@ -90,8 +98,8 @@ pub(crate) fn expand(input: &DeriveInput) -> TokenStream {
                     name: #name,
                     about: #about,
                     #place,
-                    parallelism: #parallelism,
-                    on_error: #on_error,
+                    #defaults
+                    supervision: #supervision,
                     settings: &[#(#descriptions),*],
                 };
 

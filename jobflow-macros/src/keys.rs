@@ -3,14 +3,16 @@
 
 use std::time::Duration;
 
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Attribute, Error, Lit, LitStr, Path, Result, Token};
 
 use crate::directive::Directive;
 use crate::private::Private;
-use crate::syntax::{Errors, one_of};
+use crate::supervision::{self, Constant};
+use crate::syntax::{Errors, one_of, option};
 
 /// A key, and how to read what follows it into a `T`.
 pub(crate) struct Key<T> {
@@ -26,6 +28,10 @@ pub(crate) struct Keys {
     pub(crate) name: Option<LitStr>,
     pub(crate) parallelism: Option<usize>,
     pub(crate) on_error: Option<Directive>,
+    pub(crate) restart: Option<Constant>,
+    pub(crate) error_budget: Option<Constant>,
+    pub(crate) supervision: Option<Constant>,
+    pub(crate) optional: bool,
     pub(crate) library: Option<Path>,
     pub(crate) default: Option<LitStr>,
     pub(crate) skip: bool,
@@ -49,6 +55,29 @@ pub(crate) const ON_ERROR: Key<Keys> = Key {
         input
             .parse()
             .map(|directive| keys.on_error = Some(directive))
+    },
+};
+pub(crate) const RESTART: Key<Keys> = Key {
+    name: "restart",
+    example: "restart = failure_rate(3, per = \"5m\")",
+    read: |keys, input| supervision::restart(input).map(|it| keys.restart = Some(it)),
+};
+pub(crate) const ERROR_BUDGET: Key<Keys> = Key {
+    name: "error_budget",
+    example: "error_budget = count(100)",
+    read: |keys, input| supervision::error_budget(input).map(|it| keys.error_budget = Some(it)),
+};
+pub(crate) const SUPERVISION: Key<Keys> = Key {
+    name: "supervision",
+    example: "supervision = all_for_one",
+    read: |keys, input| supervision::supervision(input).map(|it| keys.supervision = Some(it)),
+};
+pub(crate) const OPTIONAL: Key<Keys> = Key {
+    name: "optional",
+    example: "optional",
+    read: |keys, _| {
+        keys.optional = true;
+        Ok(())
     },
 };
 pub(crate) const CRATE: Key<Keys> = Key {
@@ -105,6 +134,21 @@ impl Keys {
 
     pub(crate) fn private(&self) -> Private {
         Private::new(self.library.as_ref())
+    }
+
+    /// The fields that a job and a flow have alike, each with its comma.
+    pub(crate) fn defaults(&self) -> TokenStream {
+        let private = &self.private();
+        let parallelism = option(self.parallelism);
+        let on_error = Directive::expand(self.on_error.as_ref(), private);
+        let restart = Constant::expand(self.restart.as_ref(), "RestartStrategy", private);
+        let budget = Constant::expand(self.error_budget.as_ref(), "ErrorBudget", private);
+        quote! {
+            parallelism: #parallelism,
+            on_error: #on_error,
+            restart: #restart,
+            error_budget: #budget,
+        }
     }
 
     /// The name of a job or flow, which is `default`, made from `item`, unless a key gives one.

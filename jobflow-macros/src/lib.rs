@@ -12,6 +12,7 @@ mod keys;
 mod private;
 mod rewrite;
 mod state;
+mod supervision;
 mod syntax;
 
 use proc_macro::TokenStream;
@@ -29,7 +30,10 @@ use syn::parse_macro_input;
 /// | --- | --- |
 /// | `name = "totals"` | The flow's name: ASCII letters, digits, `_` and `-`. The default is the function's. |
 /// | `parallelism = 4` | How many subtasks run each operator. |
-/// | `on_error = skip` | What a failed record leads to: `dead_letter`, `skip`, `stop`, `retry` or `retry(attempts = 5, backoff = "200ms")`. |
+/// | `on_error = skip` | What a failed record leads to: `dead_letter`, `skip`, `restart`, `stop`, `escalate`, `retry` or `retry(attempts = 5, backoff = "200ms")`. |
+/// | `restart = none` | When the flow is restarted after it has failed: `none`, `fixed_delay(3, delay = "10s")`, `failure_rate(3, per = "5m")` or `exponential_delay(delay = "1s", max = "5m")`. |
+/// | `error_budget = count(100)` | How many dead letters the flow may have before it stops: `count(100)` or `ratio(0.01)`, each perhaps with `per = "1m"`. |
+/// | `optional` | The flow may fail without failing the job. |
 /// | `crate = "path"` | Where `jobflow` is, if it was renamed or re-exported. |
 ///
 /// The macro sees no types. It follows streams from `env` through method chains, `let`, branches,
@@ -63,7 +67,8 @@ pub fn operators(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[job(..)]` on the struct | Meaning |
 /// | --- | --- |
 /// | `name = "payments"` | The job's name. The default is the struct's, in kebab case. |
-/// | `parallelism`, `on_error`, `crate` | As in [`macro@job_flow`], for all of the job's flows. |
+/// | `supervision = all_for_one` | Restart all flows when one fails. The default is `one_for_one`. |
+/// | `parallelism`, `on_error`, `restart`, `error_budget`, `crate` | As in [`macro@job_flow`], for all of the job's flows. |
 ///
 /// | `#[job(..)]` on a field | Meaning |
 /// | --- | --- |

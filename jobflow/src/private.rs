@@ -15,11 +15,13 @@ pub use streams::{Followed, Sound, Unsound, stream};
 
 pub use crate::aggregate::Aggregate;
 pub use crate::job::{
-    FlowEntry, Job, JobEntry, JobInfo, Setting, SettingError, Shape, Values, parse, parse_duration,
+    FlowEntry, Job, JobEntry, JobInfo, RestartStrategy, Setting, SettingError, Shape, Supervision,
+    Values, parse, parse_duration,
 };
 pub use crate::record::Record;
 pub use crate::shell::{
-    Directive, DomainError, Downcaster, Failure, Fault, IntoFailure, Retry, Site, directive_of,
+    Directive, DomainError, Downcaster, ErrorBudget, Failure, Fault, IntoFailure, Retry, Site,
+    directive_of,
 };
 pub use crate::state::State;
 pub use crate::stream::Env;

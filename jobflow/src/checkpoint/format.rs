@@ -77,6 +77,15 @@ impl SavedState {
     pub(crate) fn is_empty(&self) -> bool {
         self.prepared.is_empty() && self.parts.iter().all(|part| part.is_empty())
     }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn keys(&self) -> usize {
+        self.parts.iter().map(|part| part.keys()).sum()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.parts.iter().map(|part| part.bytes()).sum()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -96,8 +105,7 @@ impl Checkpoint {
     }
 
     pub(super) fn encode(&self) -> Result<Vec<u8>, EncodeError> {
-        let parts = self.states().flat_map(|state| &state.parts);
-        let size: usize = parts.map(|part| part.bytes()).sum();
+        let size: usize = self.states().map(SavedState::bytes).sum();
         let mut bytes = Vec::with_capacity(size + size / 8 + 4096);
         bytes.extend(MAGIC);
         bytes.extend(VERSION.to_le_bytes());

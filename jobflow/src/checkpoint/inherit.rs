@@ -34,6 +34,11 @@ pub(crate) struct Thoroughness {
 impl Thoroughness {
     /// For a run, which goes on to decode all of it anyway.
     pub(crate) const SAMPLE: Self = Thoroughness { keys_per_group: 8 };
+    /// For a check that stands in for a run.
+    #[cfg(feature = "cli")]
+    pub(crate) const FULL: Self = Thoroughness {
+        keys_per_group: usize::MAX,
+    };
 }
 
 pub(crate) struct Inheritance {

@@ -173,6 +173,14 @@ impl CheckpointError {
         }
     }
 
+    /// Whether the checkpoint was removed between being listed and being read.
+    pub(crate) fn is_gone(&self) -> bool {
+        matches!(
+            self.source.downcast_ref(),
+            Some(object_store::Error::NotFound { .. })
+        )
+    }
+
     /// Whether a checkpoint's bytes are not those that were written.
     pub fn is_damage(&self) -> bool {
         matches!(self.source.downcast_ref(), Some(Unreadable::Damaged(_)))

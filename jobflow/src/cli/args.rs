@@ -9,7 +9,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::jobs::Jobs;
-use super::{Abort, letters, plan, run, settings, text};
+use super::{Abort, checkpoints, letters, plan, run, settings, text};
 use crate::job::{JobEntry, JobInfo};
 use crate::runtime::{DEFAULT_STATE, Run};
 
@@ -20,6 +20,8 @@ pub(super) enum Action {
     Run(ArgMatches),
     List,
     Plan(ArgMatches),
+    /// With the name of the command under it.
+    Checkpoints(String, ArgMatches),
     ListLetters(ArgMatches),
     ShowLetter(ArgMatches),
 }
@@ -87,6 +89,7 @@ impl CommandLine {
         Ok(match (name.as_str(), args.remove_subcommand()) {
             ("list", _) => Action::List,
             ("plan", _) => Action::Plan(args),
+            ("checkpoints", Some((name, args))) => Action::Checkpoints(name, args),
             (_, Some((name, args))) if name == "show" => Action::ShowLetter(args),
             (_, Some((_, args))) => Action::ListLetters(args),
             (_, None) => Action::Run(args),
@@ -100,7 +103,12 @@ impl CommandLine {
             _ => ContextKind::InvalidSubcommand,
         };
         let word = mistake.get(context)?.to_string();
-        if word.starts_with('-') || self.rest.first()? == "dead-letters" {
+        if word.starts_with('-')
+            || matches!(
+                self.rest.first()?.to_str(),
+                Some("dead-letters" | "checkpoints")
+            )
+        {
             return None;
         }
         if command.find_subcommand(&word).is_some() {
@@ -182,7 +190,7 @@ fn command(name: String, jobs: &Jobs) -> Command {
         .arg(choice)
         .args(run.get_arguments())
         .args_conflicts_with_subcommands(true)
-        .subcommands([run, list, plan, letters::command()])
+        .subcommands([run, list, plan, checkpoints::command(), letters::command()])
         .after_help(EXIT_CODES)
 }
 

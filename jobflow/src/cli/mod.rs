@@ -4,6 +4,7 @@
 //! through [`text`] first.
 
 mod args;
+mod checkpoints;
 mod diagnostic;
 mod jobs;
 mod letters;
@@ -25,8 +26,8 @@ use jobs::Jobs;
 
 /// Reads the command line and does what it says with the binary's job.
 ///
-/// The commands are `run` (the default), `list`, `plan` and `dead-letters`; `--help` describes
-/// them. To run a job inside an application, use [`Runner`](crate::Runner).
+/// The commands are `run` (the default), `list`, `plan`, `checkpoints` and `dead-letters`; `--help`
+/// describes them. To run a job inside an application, use [`Runner`](crate::Runner).
 ///
 /// | Exit code | Meaning |
 /// | --- | --- |
@@ -65,6 +66,7 @@ fn execute(line: &CommandLine) -> Result<Exit, Abort> {
         Action::List => list::list(&jobs),
         Action::Run(args) => run::run(jobs.chosen()?, &args, &line.again(&jobs)),
         Action::Plan(args) => plan::plan(jobs.chosen()?, &args),
+        Action::Checkpoints(name, args) => checkpoints::execute(jobs.chosen()?, &name, &args),
         Action::ListLetters(args) => letters::list(jobs.chosen()?, &args, &line.again(&jobs)),
         Action::ShowLetter(args) => letters::show(jobs.chosen()?, &args),
     }

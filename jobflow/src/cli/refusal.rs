@@ -2,7 +2,7 @@
 
 use super::diagnostic::Diagnostic;
 use super::{Abort, text};
-use crate::checkpoint::Misfit;
+use crate::checkpoint::{CheckpointError, Misfit};
 use crate::runtime::StartError;
 
 impl From<StartError> for Abort {
@@ -34,6 +34,12 @@ impl From<StartError> for Abort {
     }
 }
 
+impl From<CheckpointError> for Abort {
+    fn from(error: CheckpointError) -> Self {
+        Abort::Refused(Diagnostic::of_error(&error))
+    }
+}
+
 /// A line for each state that a flow cannot take over.
 pub(super) fn misfitting(flow: &str, misfits: &[Misfit]) -> Diagnostic {
     let title = format!("flow `{flow}` cannot go on from its checkpoint");
@@ -44,7 +50,10 @@ pub(super) fn misfitting(flow: &str, misfits: &[Misfit]) -> Diagnostic {
     };
     let flags = misfits.iter().map(flag).collect::<Vec<_>>().join(" ");
     (misfits.iter().fold(Diagnostic::error(title), with_line))
-        .help(format!("to give that state up, pass `{flags}`"))
+        .help(format!(
+            "to give up that state and keep the rest, pass `{flags}`"
+        ))
+        .help("a source that gives up its state reads its input again from the start")
         .help("to start anew, pass `--fresh`, and no `--from`")
 }
 

@@ -1,14 +1,17 @@
-//! Jobs: their settings, and the registry in which the macros enter them and their flows.
+//! Jobs: their settings and restart strategies, and the registry in which the macros enter them and their flows.
 
 mod registry;
+mod restart;
 mod secret;
 mod settings;
 
 pub use registry::{FlowEntry, JobEntry};
+pub use restart::{RestartStrategy, Supervision};
+pub(crate) use restart::{Restarts, Setback};
 pub use secret::Secret;
 pub use settings::{Setting, SettingError, Shape, Values, parse, parse_duration};
 
-use crate::shell::Directive;
+use crate::shell::{Directive, ErrorBudget};
 
 /// A set of flows that run together, and their settings. Derive it.
 #[diagnostic::on_unimplemented(
@@ -34,5 +37,8 @@ pub struct JobInfo {
     pub line: u32,
     pub parallelism: Option<usize>,
     pub on_error: Option<Directive>,
+    pub restart: Option<RestartStrategy>,
+    pub error_budget: Option<ErrorBudget>,
+    pub supervision: Option<Supervision>,
     pub settings: &'static [Setting],
 }

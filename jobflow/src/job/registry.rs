@@ -2,8 +2,8 @@
 
 use std::any::{Any, TypeId};
 
-use super::{Job, JobInfo, SettingError, Values};
-use crate::shell::{Directive, Failure};
+use super::{Job, JobInfo, RestartStrategy, SettingError, Values};
+use crate::shell::{Directive, ErrorBudget, Failure};
 use crate::stream::Env;
 
 type AnyJob = dyn Any + Send + Sync;
@@ -36,6 +36,9 @@ pub struct FlowEntry {
     pub line: u32,
     pub parallelism: Option<usize>,
     pub on_error: Option<Directive>,
+    pub restart: Option<RestartStrategy>,
+    pub error_budget: Option<ErrorBudget>,
+    pub is_optional: bool,
     pub build: fn(&Env, &'static AnyJob) -> Result<(), Failure>,
 }
 

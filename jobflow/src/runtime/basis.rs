@@ -1,11 +1,9 @@
 //! Deciding what each flow starts from: nothing, its last checkpoint, or a savepoint.
 
 use std::error::Error;
-use std::path::Path;
 
-use super::home::checkpoint_folder;
-use super::{Home, Run, StartError};
-use crate::checkpoint::{Checkpoint, CheckpointError, Stage, Store};
+use super::{Home, Run, Shelf, StartError};
+use crate::checkpoint::{Checkpoint, CheckpointError, Stage};
 use crate::letters::new_run_name;
 use crate::time::Now;
 
@@ -50,6 +48,8 @@ impl Basis {
             .map(|found| found.run.clone())
             .collect();
         let new_run = new_run_name();
+        let job = run.info.name;
+        let shelf = run.savepoint.as_deref().map(|root| Shelf { root, job });
         let choose = |(&(flow, home), stored): (&(&str, &Home), Option<Basis>)| {
             let (mut stored, mut notes) = (stored, Vec::new());
             let is_spent = |basis: &mut Basis| {
@@ -68,12 +68,12 @@ impl Basis {
                     "it failed in the last run, which ended without it, so it is not resumed";
                 notes.push(note.to_owned());
             }
-            let Some(folder) = &run.savepoint else {
+            let Some(shelf) = shelf else {
                 // A flow that joins an interrupted run ends with it.
                 let name = open_runs.iter().max().unwrap_or(&new_run);
                 return Ok(stored.unwrap_or_else(|| Basis::anew(run, flow, name, notes)));
             };
-            let Some(savepoint) = Basis::saved(run, folder, flow, &new_run)? else {
+            let Some(savepoint) = Basis::saved(shelf, flow, &new_run)? else {
                 notes.push("the savepoint does not have this flow, so it starts anew".to_owned());
                 return Ok(stored.unwrap_or_else(|| Basis::anew(run, flow, &new_run, notes)));
             };
@@ -87,6 +87,12 @@ impl Basis {
             .zip(stored)
             .map(choose)
             .collect::<Result<_, StartError>>()?;
+        let orphans = shelf.map(|shelf| shelf.orphans(run)).transpose()?;
+        let mut orphans = orphans.into_iter().flatten();
+        if let Some(orphan) = orphans.find(|it| !run.dropped_states.contains(&it.operator)) {
+            let (flow, misfits) = (orphan.operator.clone(), vec![orphan]);
+            return Err(StartError::State { flow, misfits });
+        }
         if let Some(folder) = &run.savepoint
             && chosen
                 .iter()
@@ -120,25 +126,13 @@ impl Basis {
     }
 
     fn saved(
-        run: &Run,
-        savepoint: &Path,
+        savepoint: Shelf<'_>,
         flow: &str,
         new_run: &str,
     ) -> Result<Option<Basis>, CheckpointError> {
-        let folder = checkpoint_folder(savepoint, run.info.name, flow);
-        if !folder.is_dir() {
-            return Ok(None);
-        }
-        let Some((mut checkpoint, damage)) = Store::in_folder(&folder)?.latest()? else {
+        let Some(mut checkpoint) = savepoint.savepoint(flow)? else {
             return Ok(None);
         };
-        if let Some(damage) = damage {
-            return Err(damage);
-        }
-        if !checkpoint.can_resume {
-            let reason = "its flow read an input that cannot be read again, such as a pipe";
-            return Err(CheckpointError::new("start from", &folder, reason));
-        }
         checkpoint.savepoint = Some((checkpoint.lineage.clone(), checkpoint.number));
         // The letters stay with the run that made them, and so do the counts.
         checkpoint.run = new_run.to_owned();

@@ -9,14 +9,16 @@ mod history;
 mod home;
 mod launch;
 mod report;
-mod restart;
 mod run;
 mod runner;
 mod running;
+mod shelf;
 mod supervisor;
 mod watchdog;
 mod wiring;
 
+pub use crate::job::{RestartStrategy, Supervision};
+pub(crate) use crate::job::{Restarts, Setback};
 pub(crate) use connectors::Connectors;
 pub(crate) use coordinator::Coordinator;
 pub use error::StartError;
@@ -25,13 +27,11 @@ pub use history::{CheckpointReport, RestartReport, ResumeReport};
 pub(crate) use home::Home;
 pub(crate) use launch::{Attempt, Opening};
 pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, WatermarkReport};
-pub use restart::{RestartStrategy, Supervision};
-#[cfg(all(feature = "cli", unix))]
-pub(crate) use restart::{Restarts, Setback};
 #[cfg(feature = "cli")]
 pub(crate) use run::DEFAULT_STATE;
 pub(crate) use run::Run;
 pub use runner::Runner;
 pub use running::Running;
+pub(crate) use shelf::Shelf;
 pub use watchdog::OverdueReport;
 pub(crate) use wiring::wire;

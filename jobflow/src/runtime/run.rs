@@ -55,17 +55,17 @@ pub(super) struct Flow {
 impl Run {
     pub(crate) fn new(info: &'static JobInfo, job: Box<AnyJob>) -> Self {
         let job: &'static AnyJob = Box::leak(job);
-        let flows = FlowEntry::of_job((*job).type_id())
-            .into_iter()
-            .map(|entry| Flow {
-                name: entry.name.to_owned(),
-                place: format!("{}:{}", entry.file, entry.line),
-                parallelism: entry.parallelism,
-                on_error: entry.on_error,
-                restart: None,
-                error_budget: None,
-                build: Box::new(entry.build),
-            });
+        let entries = FlowEntry::of_job((*job).type_id());
+        let optional = entries.iter().filter(|entry| entry.is_optional);
+        let flows = entries.iter().map(|entry| Flow {
+            name: entry.name.to_owned(),
+            place: format!("{}:{}", entry.file, entry.line),
+            parallelism: entry.parallelism,
+            on_error: entry.on_error,
+            restart: entry.restart,
+            error_budget: entry.error_budget,
+            build: Box::new(entry.build),
+        });
         Run {
             info,
             selected: Vec::new(),
@@ -78,10 +78,10 @@ impl Run {
             dropped_states: Vec::new(),
             // Kubernetes kills a process 30 seconds after it has asked it to stop.
             stop_deadline: secs(25),
-            restart: None,
-            supervision: Supervision::default(),
-            error_budget: None,
-            optional: Vec::new(),
+            restart: info.restart,
+            supervision: info.supervision.unwrap_or_default(),
+            error_budget: info.error_budget,
+            optional: optional.map(|entry| entry.name.to_owned()).collect(),
             time_limit: secs(60),
             witness: None,
             job,

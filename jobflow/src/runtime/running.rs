@@ -1,6 +1,7 @@
 //! A job while it runs.
 
 use std::convert::Infallible;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,7 +10,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::embedded::{STACK_BYTES, Worker};
 use super::supervisor::{JobRun, Slot, Status, Supervisor};
-use super::{Connectors, History, Home, Opening, Report, Run, StartError, watchdog};
+use super::{Connectors, History, Home, Opening, Report, Run, Shelf, StartError, watchdog};
+use crate::checkpoint::CheckpointError;
 use crate::plan::Plan;
 use crate::shell::CapturePanics;
 
@@ -102,6 +104,16 @@ impl Running {
     /// A flow that is not done by the [deadline](super::Runner::stop_deadline) fails.
     pub fn stop(&self) {
         self.job.stop();
+    }
+
+    /// Copies each flow's latest checkpoint into a new or empty folder, as a
+    /// [savepoint](super::Runner::savepoint). The job goes on. It is an error if a flow has taken no
+    /// checkpoint yet.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), CheckpointError> {
+        let (root, job) = (&self.job.run.state, self.job.run.info.name);
+        let flows = self.job.flows.iter();
+        let flows: Vec<String> = flows.map(|slot| slot.flow().plan.flow.clone()).collect();
+        Shelf { root, job }.save(&flows, folder.as_ref()).map(drop)
     }
 
     /// Waits for at most `timeout`, and returns whether the job is over.

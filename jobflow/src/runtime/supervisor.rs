@@ -4,11 +4,11 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::embedded::Worker;
-use super::restart::{Restarts, Setback};
 use super::{
     Attempt, Connectors, FlowFailure, FlowReport, History, Home, Opening, Run, StartError,
     Supervision,
 };
+use super::{Restarts, Setback};
 use crate::shell::{Failure, Kind};
 use crate::task::{Cause, Ending, FlowRun, Sequel};
 

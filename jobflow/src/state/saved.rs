@@ -62,7 +62,7 @@ impl Saved {
         self.local.is_empty() && self.groups.is_empty()
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn keys(&self) -> usize {
         self.groups.iter().map(|group| group.keys).sum()
     }

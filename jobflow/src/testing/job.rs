@@ -256,6 +256,9 @@ impl Job for NoSettings {
         line: line!(),
         parallelism: None,
         on_error: None,
+        restart: None,
+        error_budget: None,
+        supervision: None,
         settings: &[],
     };
 

@@ -2,6 +2,8 @@
 
 #![expect(dead_code, reason = "each example has a `main` of its own")]
 
+#[path = "../../../examples/akka_story.rs"]
+mod akka_story;
 #[path = "../../../examples/flights.rs"]
 mod flights;
 #[path = "../../../examples/flink_story.rs"]

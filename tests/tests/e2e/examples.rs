@@ -18,6 +18,35 @@ fn failures(job: &Program, filters: &str) -> Value {
 }
 
 #[test]
+fn akka_story_shows_each_directive_twice_in_a_row() {
+    let job = examples().job("akka-story");
+    for _ in 0..2 {
+        let ran = job.run("").exits(0).omits("Resuming");
+        let shipped = [(1, 1), (4, 1), (6, 2)].map(|(order, connection)| {
+            format!("order {order} shipped over connection {connection}")
+        });
+        assert_eq!(ran.lines()[0], "6 orders booked");
+        assert_eq!(ran.lines()[1..], shipped);
+        ran.tells(&[
+            "warning: flow `ledger` failed: the ledger has lost its lease",
+            "restart 1 follows in 200ms",
+            "warning: optional flow `recommendations` failed: the model is missing",
+            "Failed recommendations",
+            "optional",
+            "Finished ledger",
+            "1 restart",
+            "Finished shipping 6 read 3 out 1 skipped 2 dead",
+            "--flow recommendations",
+        ]);
+        let orders = job
+            .letters("")
+            .into_iter()
+            .map(|it| it["record"]["value"].clone());
+        assert_eq!(orders.collect::<Value>(), json!([2, 5]));
+    }
+}
+
+#[test]
 fn fraud_runs_on_its_sample() {
     let job = examples().job("fraud");
     let payments = include_str!("../../../examples/data/card_payments.jsonl");

@@ -11,5 +11,6 @@ mod runtime;
 mod shell;
 mod state;
 mod supervise;
+mod supervision;
 mod testing;
 mod time;

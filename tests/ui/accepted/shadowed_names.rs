@@ -25,6 +25,7 @@ const SITE: u32 = 100;
 
 #[derive(Job)]
 #[job(parallelism = 1, on_error = retry(attempts = 1, backoff = "1ms"))]
+#[job(restart = exponential_delay(delay = "1ms"), error_budget = ratio(1), supervision = all_for_one)]
 struct Shadowed {
     values: u32,
     #[job(default = "1s")]

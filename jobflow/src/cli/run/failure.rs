@@ -9,13 +9,17 @@ use crate::runtime::{FlowFailure, FlowReport};
 /// For the summary: all that failed, also where a restart got past it.
 pub(super) fn all(flows: &[FlowReport]) -> Vec<Diagnostic> {
     let rank = |flow: &FlowReport| {
-        let failure = flow.failure.as_ref();
-        let is_consequence = failure.is_some_and(|cause| cause.consequence_of.is_some());
-        (failure.is_none(), flow.is_optional, is_consequence)
+        let is_consequence = first_cause(flow).is_some();
+        (flow.failure.is_none(), flow.is_optional, is_consequence)
     };
     let mut flows: Vec<&FlowReport> = flows.iter().collect();
     flows.sort_by(|a, b| rank(a).cmp(&rank(b)).then(a.seconds.total_cmp(&b.seconds)));
     flows.into_iter().flat_map(of_flow).collect()
+}
+
+/// The other flow, if this one failed only because that did.
+pub(super) fn first_cause(flow: &FlowReport) -> Option<&str> {
+    flow.failure.as_ref()?.consequence_of.as_deref()
 }
 
 pub(super) fn restarts(flow: &FlowReport) -> u64 {

@@ -16,7 +16,7 @@ use crate::runtime::{FlowReport, OperatorReport, Outcome, Report};
 
 pub(super) fn render(report: &Report, list_letters: &str, is_fresh: bool) -> String {
     let mut flows: Vec<&FlowReport> = report.flows.iter().collect();
-    flows.sort_by_key(|flow| Reverse(flow.outcome));
+    flows.sort_by_key(|flow| (Reverse(flow.outcome), failure::first_cause(flow).is_some()));
     let failures = failure::all(&report.flows).into_iter();
     let losses = flows.iter().flat_map(|flow| {
         let operators = flow.operators.iter();
@@ -58,7 +58,12 @@ fn resumption(flows: &[&FlowReport], is_fresh: bool) -> String {
     let open = flows.iter().copied().filter(is_open);
     let (resumable, spent): (Vec<_>, Vec<_>) = open.partition(|flow| flow.can_resume);
     let mut text = String::new();
-    if !resumable.is_empty() {
+    let is_left_behind = |flow: &&FlowReport| flow.is_optional && flow.failure.is_some();
+    if resumable.iter().all(is_left_behind) {
+        for FlowReport { name, .. } in resumable {
+            text += &format!("To resume optional flow `{name}`, run it alone: --flow {name}\n");
+        }
+    } else {
         let change = if is_fresh { ", without `--fresh`," } else { "" };
         text += &format!("The same command{change} resumes from the last checkpoint.\n");
     }
@@ -122,8 +127,7 @@ fn row(flow: &FlowReport) -> [String; 8] {
 
 fn remarks(flow: &FlowReport) -> String {
     let restarts = failure::restarts(flow);
-    let cause = flow.failure.as_ref();
-    let first = cause.and_then(|cause| cause.consequence_of.as_ref());
+    let first = failure::first_cause(flow);
     let remarks = [
         flow.is_optional.then(|| "optional".to_owned()),
         flow.resumed.as_ref().map(|_| "resumed".to_owned()),

@@ -37,7 +37,7 @@ pub(crate) struct Split {
     pub(crate) number: usize,
     /// In the codec.
     #[serde(with = "serde_bytes")]
-    position: Vec<u8>,
+    pub(crate) position: Vec<u8>,
     /// Its watermark.
     pub(crate) mark: i64,
     pub(crate) has_ended: bool,

@@ -1,9 +1,12 @@
 //! The command line, through real job binaries.
 
+mod checkpoints;
 mod inspect;
 mod letters;
+mod recovery;
 mod run;
 mod settings;
+mod tally;
 
 use jobflow_tests::Program;
 

@@ -37,6 +37,9 @@ enum Rule {
 }
 
 impl RestartStrategy {
+    #[doc(hidden)]
+    pub const DEFAULT: Self = RestartStrategy::exponential_delay(mins(1));
+
     /// The first failure ends the flow.
     pub const fn none() -> Self {
         RestartStrategy::fixed_delay(0, Duration::ZERO)
@@ -73,7 +76,7 @@ impl RestartStrategy {
 
 impl Default for RestartStrategy {
     fn default() -> Self {
-        RestartStrategy::exponential_delay(mins(1))
+        RestartStrategy::DEFAULT
     }
 }
 
