@@ -6,11 +6,14 @@ use std::time::Duration;
 use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use signal_hook::low_level::signal_name;
 
-use crate::shell::crash::{Footing, Orders, Status, Suspect, Trace, Verdict};
+use crate::shell::crash::{Case, Footing, Orders, Status, Suspect, Trace, Verdict};
 
 /// Several subtasks may race to their own culprits. Beyond this many suspects that were each found
 /// once, it is not records that kill the process.
 const MAX_OPEN_SUSPECTS: usize = 32;
+
+/// A careful stretch that ended just short of a death is followed by one this many times as long.
+const WIDENING: u64 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) enum Death {
@@ -82,13 +85,15 @@ impl Inquest {
         let needs_care = is_repeat || !death.may_be_from_outside();
         self.orders.is_sequel |= !status.flows.is_empty();
         for (name, flow) in &status.flows {
-            if !flow.is_careful {
-                self.orders.cases.remove(name);
-            }
-            if needs_care {
-                let case = self.orders.cases.entry(name.clone()).or_default();
-                case.read = case.read.max(flow.read).max(flow.saved);
-            }
+            let case = match self.orders.cases.remove(name) {
+                Some(case) if flow.is_careful => case,
+                closed if needs_care => open_case(flow, closed),
+                _ => continue,
+            };
+            let read = case.read.max(flow.read);
+            self.orders
+                .cases
+                .insert(name.clone(), Case { read, ..case });
         }
         let finding = call.and_then(|call| self.accuse(death, call));
         finding.unwrap_or(Finding::Nothing { has_progressed })
@@ -123,6 +128,27 @@ impl Inquest {
             true => Finding::Culprit,
             false => Finding::Suspect,
         })
+    }
+}
+
+/// `closed` is the flow's case before, if it ran carefully and then went back to full speed.
+fn open_case(flow: &Footing, closed: Option<Case>) -> Case {
+    // Subtasks get on at other rates in each process, so their sum can pass the point of the crash
+    // while the one with the culprit has not.
+    let fell_short = |case: &Case| {
+        case.suspects
+            .iter()
+            .all(|suspect| suspect.verdicts.is_empty())
+            && flow.saved.saturating_sub(case.read) <= WIDENING * case.span
+    };
+    let widened = closed
+        .filter(fell_short)
+        .map_or(0, |case| WIDENING * case.span);
+    let span = widened.max(flow.read.saturating_sub(flow.saved));
+    Case {
+        read: flow.saved + span,
+        span,
+        suspects: Vec::new(),
     }
 }
 
@@ -172,6 +198,22 @@ mod tests {
             );
             assert!(inquest.orders.cases.is_empty());
         }
+    }
+
+    #[test]
+    fn a_careful_stretch_that_fell_short_is_widened_but_not_for_a_death_long_after() {
+        let at = |saved| Footing {
+            saved,
+            read: saved + 10,
+            ..Footing::default()
+        };
+        let first = open_case(&at(0), None);
+        assert_eq!(first.read, 10);
+        assert_eq!(
+            open_case(&at(12), Some(first.clone())).read,
+            12 + WIDENING * 10
+        );
+        assert_eq!(open_case(&at(5000), Some(first)).read, 5010);
     }
 
     #[test]

@@ -10,9 +10,9 @@ mod probe;
 mod slip;
 mod witness;
 
-pub(crate) use notes::{Footing, Hang, Trace};
 #[cfg(feature = "cli")]
-pub(crate) use notes::{Orders, Status, Suspect, Verdict};
+pub(crate) use notes::{Case, Orders, Status, Suspect, Verdict};
+pub(crate) use notes::{Footing, Hang, Trace};
 pub(crate) use probe::{Blame, Probe};
 #[cfg(feature = "cli")]
 pub(crate) use slip::Slip;

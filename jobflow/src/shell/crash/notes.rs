@@ -19,8 +19,10 @@ pub(crate) struct Orders {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Case {
-    /// The most records that the flow had read at a death.
+    /// The flow is careful until it has read more records than this.
     pub(crate) read: u64,
+    /// How far that was from its checkpoint when the case was opened.
+    pub(crate) span: u64,
     /// The one that was found last comes last.
     pub(crate) suspects: Vec<Suspect>,
 }
