@@ -1,24 +1,28 @@
 //! Running this program again, and passing signals on to it.
 
+use std::io::Read;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{env, io};
 
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 
 use super::CHILD_FLAG;
 
-/// A handler can only set a flag, which is looked at this often.
-const POLL: Duration = Duration::from_millis(20);
+/// Whoever started this process may have blocked SIGCHLD.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Launcher {
     command: Command,
     /// The signal that has yet to be passed on, or 0.
     caught: Arc<AtomicUsize>,
+    /// Gets a byte after each signal, and when a child ends.
+    bell: UnixStream,
     is_stopping: bool,
 }
 
@@ -32,8 +36,13 @@ impl Launcher {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
         }
+        let (bell, cord) = UnixStream::pair()?;
+        for signal in [SIGINT, SIGTERM, SIGCHLD] {
+            signal_hook::low_level::pipe::register(signal, cord.try_clone()?)?;
+        }
         Ok(Launcher {
             command,
+            bell,
             caught,
             is_stopping: false,
         })
@@ -51,7 +60,7 @@ impl Launcher {
                 self.is_stopping = true;
                 kill_process(Pid::from_child(&child), signal)?;
             }
-            thread::sleep(POLL);
+            self.await_bell(LONGEST_WAIT);
         }
     }
 
@@ -62,8 +71,16 @@ impl Launcher {
     /// Waits, unless a signal comes.
     pub(super) fn pause(&self, delay: Duration) {
         let start = Instant::now();
-        while start.elapsed() < delay && !self.is_stopping() {
-            thread::sleep(POLL);
+        while let Some(rest) = delay.checked_sub(start.elapsed())
+            && !self.is_stopping()
+        {
+            self.await_bell(rest);
         }
+    }
+
+    /// It may return early. Callers look again at what they wait for, so an error does no harm.
+    fn await_bell(&self, longest: Duration) {
+        let _ = (self.bell.set_read_timeout(Some(longest)))
+            .and_then(|()| (&self.bell).read(&mut [0; 64]));
     }
 }
