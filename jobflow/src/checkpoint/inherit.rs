@@ -34,8 +34,7 @@ pub(crate) struct Thoroughness {
 impl Thoroughness {
     /// For a run, which goes on to decode all of it anyway.
     pub(crate) const SAMPLE: Self = Thoroughness { keys_per_group: 8 };
-    /// For a check that stands in for a run.
-    #[cfg(feature = "cli")]
+    /// For a verdict that must hold for every key.
     pub(crate) const FULL: Self = Thoroughness {
         keys_per_group: usize::MAX,
     };

@@ -68,8 +68,13 @@ impl Opening {
 
     fn with_inputs(run: &Run, plan: Plan, basis: Basis) -> Result<Self, StartError> {
         let saved = &basis.checkpoint.operators;
+        // Only a misfit is dropped, and it may show in a single key.
+        let thoroughness = match run.dropped_states.is_empty() {
+            true => Thoroughness::SAMPLE,
+            false => Thoroughness::FULL,
+        };
         let mut opening = Opening {
-            inheritance: Inheritance::of(saved, &plan, Thoroughness::SAMPLE),
+            inheritance: Inheritance::of(saved, &plan, thoroughness),
             splits: vec![Vec::new(); plan.nodes.len()],
             overwrite: run.overwrite,
             plan,

@@ -9,6 +9,8 @@ use jobflow::prelude::*;
 
 /// The record at which the file `reached` is made, and at which the job fails or hangs.
 const MARK: u64 = 300;
+/// There are far more keys than a run samples.
+const LAST_KEY: u64 = 100_000;
 
 /// Sums numbers in windows. One in a thousand is a dead letter.
 #[derive(Job)]
@@ -26,6 +28,8 @@ struct Tally {
     window: Duration,
     /// Adds an operator without state, and one with.
     upgraded: bool,
+    /// Gives the other flow many keys with a state of 8 or 64 bits. The last needs more than 8.
+    bits: Option<u32>,
     /// The folder of the sums.
     #[job(default = "out")]
     output: PathBuf,
@@ -67,8 +71,27 @@ fn sums(env: &Env, job: &Tally) {
 /// Has nothing to do with the other flow but to run as long.
 #[job_flow(Tally)]
 fn bystander(env: &Env, job: &Tally) {
-    env.source(Generator::new(100_000, |number| number))
-        .for_each(|_| dawdle(job));
+    let numbers = env
+        .source(Generator::new(100_000, |number| number))
+        .inspect(|_| dawdle(job));
+    let Some(bits) = job.bits else {
+        numbers.for_each(|_| ());
+        return;
+    };
+    let keys = numbers
+        .flat_map(|&number| 0..if number == 0 { LAST_KEY + 1 } else { 0 })
+        .key_by(|&key| key);
+    let flags = match bits {
+        8 => keys.map_with_state(|flag: &mut u8, _| *flag = 1),
+        _ => keys.map_with_state(|flag: &mut u64, &key| {
+            *flag = 1;
+            if key == LAST_KEY {
+                *flag = 256;
+                fs::write("reached", "")?;
+            }
+        }),
+    };
+    flags.name("flags").for_each(|_| ());
 }
 
 fn dawdle(job: &Tally) {

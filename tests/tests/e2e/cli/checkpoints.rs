@@ -132,3 +132,21 @@ fn a_savepoint_with_a_flow_that_the_job_has_lost_is_refused() {
     let ran = job.run("--from kept --state new --drop-state old").exits(0);
     ran.tells(&["flow `bystander`: the savepoint does not have this flow"]);
 }
+
+#[test]
+fn one_key_that_no_longer_decodes_is_found_and_its_state_can_be_dropped() {
+    let job = tally();
+    let live = Live::start(&job, "--flow bystander --bits 64 --slow");
+    live.signal("TERM");
+    live.wait().exits(0);
+    job.run("checkpoints save kept").exits(0);
+    job.run("plan --bits 64 --against kept").exits(0);
+    let checked = job.run("plan --bits 8 --against kept").exits(2);
+    checked.prints(&["refused flags"]);
+
+    let narrow = "--flow bystander --bits 8 --from kept";
+    let ran = job.run(narrow).tells(&["does not fit", "flags"]);
+    assert_ne!(ran.code, Some(0));
+    let ran = job.run(&format!("{narrow} --drop-state flags")).exits(0);
+    ran.tells(&["dropped the state of `flags`"]);
+}
