@@ -246,7 +246,7 @@ impl Bench {
     }
 
     #[track_caller]
-    pub(super) fn crash_and_restore(&mut self) {
+    pub(super) fn checkpoint(&mut self) {
         self.settle();
         self.expect_running();
         self.host().begin_checkpoint();
@@ -256,6 +256,11 @@ impl Bench {
             !self.host().awaits_checkpoint(),
             "a record that waits for a retry holds up the checkpoint; advance the clock first"
         );
+    }
+
+    #[track_caller]
+    pub(super) fn crash_and_restore(&mut self) {
+        self.checkpoint();
         self.host.take().into_iter().for_each(Host::crash);
         self.crashes += 1;
         self.settle();

@@ -160,6 +160,13 @@ impl TestJob {
         self.bench.borrow_mut().advance_clock(time);
     }
 
+    /// Takes a checkpoint, at which the sinks that were [kept](Self::keep_sink) commit. A test has
+    /// none but those that it asks for, and the last.
+    #[track_caller]
+    pub fn checkpoint(&self) {
+        self.bench.borrow_mut().checkpoint();
+    }
+
     /// Takes a checkpoint, throws the running flow away, and builds it again from that checkpoint,
     /// as a process that was killed and started again would. Nothing that a test sees should change.
     ///
