@@ -57,7 +57,10 @@ impl<T: Record> Operator for Gather<T> {
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         let is_due = match signal {
             Signal::Tick => self.restored.is_empty(),
-            _ => matches!(signal, Signal::CaughtUp | Signal::End | Signal::Halt),
+            Signal::CaughtUp | Signal::End => true,
+            Signal::Halt if self.restored.is_empty() => true,
+            // These also come while a lookup further on waits for its table.
+            _ => return cx.forward(signal),
         };
         self.gather(Vec::new(), cx);
         if is_due && !self.list.is_empty() {
@@ -68,10 +71,14 @@ impl<T: Record> Operator for Gather<T> {
     }
 
     fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
-        if self.list.is_empty() {
-            return Ok(Some(Saved::default()));
+        // At most one of them has records.
+        match [&self.restored, &self.list]
+            .into_iter()
+            .find(|list| !list.is_empty())
+        {
+            Some(list) => Saved::of(list).map(Some),
+            None => Ok(Some(Saved::default())),
         }
-        Saved::of(&self.list).map(Some)
     }
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
