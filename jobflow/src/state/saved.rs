@@ -40,6 +40,8 @@ pub(crate) enum StateError {
     OneWay(&'static str, DecodeError),
     #[error("its saved state does not fit the key and state types that it has now: {0}")]
     Decode(#[from] DecodeError),
+    #[error("a key of type `{0}` is read back as another, as `Some(None)` is as `None`")]
+    OtherKey(&'static str),
     #[error("its key type has changed")]
     KeyType,
 }
@@ -73,9 +75,8 @@ impl Saved {
     }
 }
 
-fn read_back<T: DeserializeOwned>(bytes: &[u8]) -> Result<(), StateError> {
-    let read = codec::decode::<T>(bytes).map(drop);
-    read.map_err(|error| StateError::OneWay(type_name::<T>(), error))
+fn read_back<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
+    codec::decode(bytes).map_err(|error| StateError::OneWay(type_name::<T>(), error))
 }
 
 /// Keyed state while it is being saved.
@@ -107,8 +108,10 @@ impl Saving {
         codec::append(&mut group.bytes, &(key, value))?;
         group.keys += 1;
         self.entries += 1;
-        if self.entries <= CHECKED_AT_FIRST || self.entries.is_multiple_of(CHECKED_ONE_IN) {
-            read_back::<(K, V)>(&group.bytes[start..])?;
+        if (self.entries <= CHECKED_AT_FIRST || self.entries.is_multiple_of(CHECKED_ONE_IN))
+            && read_back::<(K, V)>(&group.bytes[start..])?.0 != *key
+        {
+            return Err(StateError::OtherKey(type_name::<K>()));
         }
         Ok(())
     }
