@@ -65,6 +65,8 @@ pub(crate) struct SavedState {
     pub(crate) shape: String,
     /// The nearest operators before it that have state.
     pub(crate) after: Vec<String>,
+    /// A hash of the source text of each operator since those, and of its own.
+    pub(crate) trail: Vec<u64>,
     /// Whether its input had ended on all its subtasks.
     pub(crate) has_ended: bool,
     /// One from each subtask.

@@ -22,8 +22,7 @@ fn is_outlined(kind: &str) -> bool {
 
 /// The plan's operators, with nothing counted or saved.
 pub(crate) fn identify(plan: &Plan) -> Vec<SavedOperator> {
-    // For each node, the nearest operators with state at or before it, and a hash of the code since.
-    let mut trails: Vec<(BTreeSet<&str>, u64)> = Vec::new();
+    let mut trails: Vec<Trail<'_>> = Vec::new();
     let operators = plan.operators.iter().map(|operator| SavedOperator {
         name: operator.name.clone(),
         is_named: operator.is_named,
@@ -42,39 +41,81 @@ pub(crate) fn identify(plan: &Plan) -> Vec<SavedOperator> {
     let mut operators: Vec<SavedOperator> = operators.collect();
     for node in &plan.nodes {
         let operator = &mut operators[node.operator];
-        let (mut after, mut code) = (BTreeSet::new(), 0_u64);
-        for (before, before_code) in node.inputs.iter().map(|input| &trails[input.from.node]) {
-            after.extend(before);
-            code = code.rotate_left(7) ^ before_code;
+        let mut trail = Trail::default();
+        for before in node.inputs.iter().map(|input| &trails[input.from.node]) {
+            trail.after.extend(&before.after);
+            trail.steps.extend(&before.steps);
+            trail.code = trail.code.rotate_left(7) ^ before.code;
         }
         if node.counts_records {
-            code = code.rotate_left(13) ^ operator.code;
+            trail.steps.insert(operator.code);
+            trail.code = trail.code.rotate_left(13) ^ operator.code;
         }
         if let Some(shape) = &node.state {
-            operator.code = code;
+            operator.code = trail.code;
             operator.state = Some(SavedState {
                 shape: shape.clone(),
-                after: after.iter().map(|&name: &&str| name.to_owned()).collect(),
+                after: trail.after.iter().map(|&name| name.to_owned()).collect(),
+                trail: trail.steps.iter().copied().collect(),
                 ..SavedState::default()
             });
             if is_outlined(&operator.kind) {
-                (after, code) = ([&*plan.operators[node.operator].name].into(), 0);
+                trail = Trail::default();
+                trail.after.insert(&plan.operators[node.operator].name);
             }
         }
-        trails.push((after, code));
+        trails.push(trail);
     }
     operators
 }
 
+/// What leads up to a node.
+#[derive(Default)]
+struct Trail<'a> {
+    /// The nearest operators with state, at or before it.
+    after: BTreeSet<&'a str>,
+    /// The code since those: a hash for each operator, and one for all in their order.
+    steps: BTreeSet<u64>,
+    code: u64,
+}
+
 /// Whether the operators that have state, and the order that they feed each other in, are the same.
-pub(super) fn have_same_outline(old: &[SavedOperator], new: &[SavedOperator]) -> bool {
-    fn outline(operators: &[SavedOperator]) -> BTreeSet<(&str, &str, &[String])> {
+/// Unnamed ones may have changed places, and so names, as `pairs` says.
+pub(super) fn have_same_outline(
+    old: &[SavedOperator],
+    new: &[SavedOperator],
+    pairs: &[Option<usize>],
+) -> bool {
+    type Outline<'a> = BTreeSet<(Option<&'a str>, &'a str, BTreeSet<Option<&'a str>>)>;
+    fn outline<'a>(
+        operators: &'a [SavedOperator],
+        old_name: impl Fn(&'a String) -> Option<&'a str>,
+    ) -> Outline<'a> {
+        let entry = |operator: &'a SavedOperator| {
+            let after = operator.state.as_ref()?.after.iter().map(&old_name);
+            Some((old_name(&operator.name), &*operator.kind, after.collect()))
+        };
         let outlined = operators.iter().filter(|operator| operator.is_in_outline());
-        outlined
-            .filter_map(|o| Some((&*o.name, &*o.kind, &*o.state.as_ref()?.after)))
-            .collect()
+        outlined.filter_map(entry).collect()
     }
-    outline(old) == outline(new)
+    let old_name = |name: &String| {
+        let index = new.iter().position(|operator| operator.name == *name)?;
+        Some(&*old[pairs[index]?].name)
+    };
+    outline(old, |name| Some(name)) == outline(new, old_name)
+}
+
+/// The one unnamed operator of its kind that has more code in common with this one than any other.
+fn nearest(operator: &SavedOperator, among: &[SavedOperator]) -> Option<usize> {
+    let trail = &operator.state.as_ref()?.trail;
+    let shared = |other: &SavedOperator| {
+        let is_like = !other.is_named && other.kind == operator.kind;
+        let steps = other.state.as_ref().filter(|_| is_like)?.trail.iter();
+        Some(steps.filter(|step| trail.contains(step)).count())
+    };
+    let most = among.iter().filter_map(shared).max()?;
+    let mut best = (0..among.len()).filter(|&index| shared(&among[index]) == Some(most));
+    best.next().filter(|_| best.next().is_none())
 }
 
 /// For each new operator, the old one that it is.
@@ -89,15 +130,26 @@ pub(super) fn pair_up(old: &[SavedOperator], new: &[SavedOperator]) -> Vec<Optio
         };
         (count(old, &like) == 1 && count(new, &like) == 1).then(|| old.iter().position(like))?
     };
+    let is_as_many = |operator: &SavedOperator| {
+        let like = |other: &SavedOperator| other.kind == operator.kind;
+        count(old, &like) == count(new, &like)
+    };
+    let by_likeness = |operator: &SavedOperator| {
+        let found = nearest(operator, old).filter(|_| is_as_many(operator))?;
+        (new[nearest(&old[found], new)?].name == operator.name).then_some(found)
+    };
     // The name that it was given tells its place among those of its kind.
     let by_place = |operator: &SavedOperator| {
-        let like = |other: &SavedOperator| other.kind == operator.kind;
-        let is_as_many = count(old, &like) == count(new, &like);
-        by_name(operator).filter(|_| is_as_many || operator.is_in_outline())
+        by_name(operator).filter(|_| is_as_many(operator) || operator.is_in_outline())
     };
     let mut pairs = vec![None; new.len()];
     type Rule<'a> = &'a dyn Fn(&SavedOperator) -> Option<usize>;
-    let rules: [(bool, Rule<'_>); 3] = [(true, &by_name), (false, &by_code), (false, &by_place)];
+    let rules: [(bool, Rule<'_>); 4] = [
+        (true, &by_name),
+        (false, &by_code),
+        (false, &by_likeness),
+        (false, &by_place),
+    ];
     for (is_for_named, rule) in rules {
         for (index, operator) in new.iter().enumerate() {
             if pairs[index].is_none() && operator.is_named == is_for_named {

@@ -53,7 +53,7 @@ impl Inheritance {
     pub(crate) fn of(old: &[SavedOperator], plan: &Plan, thoroughness: Thoroughness) -> Self {
         let new = identify(plan);
         let pairs = pair_up(old, &new);
-        let is_same_outline = have_same_outline(old, &new);
+        let is_same_outline = have_same_outline(old, &new, &pairs);
         let mut inheritance = Inheritance {
             counts: vec![Counts::default(); new.len()],
             states: vec![None; new.len()],
