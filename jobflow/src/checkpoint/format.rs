@@ -2,6 +2,7 @@
 //! three. The version and the checksum are 32-bit little-endian, and stay where they are in every
 //! version. Fields are stored by name, so one may be added with `#[serde(default)]`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,8 @@ pub(crate) struct Checkpoint {
     pub(crate) run: String,
     /// Names the output. See [`SinkStart`](crate::connector::SinkStart).
     pub(crate) lineage: String,
+    /// Each sink's id, by its name.
+    pub(crate) sinks: BTreeMap<String, String>,
     /// The lineage and the number of the savepoint that the run started from.
     pub(crate) savepoint: Option<(String, u64)>,
     /// Whether all sources can give again what they gave after this.

@@ -83,8 +83,14 @@ pub struct SinkStart {
     /// Twelve hexadecimal digits that name this flow's output. They stay the same when it is
     /// restarted, resumed or started from a savepoint, and change when it starts anew.
     pub lineage: String,
-    /// The checkpoint that this sink goes on from, unless it starts with nothing.
+    /// Twelve more that tell this sink from the flow's others, for as long as it keeps its state.
+    pub id: String,
+    /// Whether it starts with nothing: the flow does, or the sink has been added or renamed.
+    pub is_new: bool,
+    /// The checkpoint that the flow goes on from, unless it starts with nothing.
     pub checkpoint: Option<u64>,
+    /// The number of the next one. After a savepoint or a damaged checkpoint, some are left out.
+    pub next_checkpoint: u64,
     /// Whether the user chose that checkpoint, and so may have chosen another destination too.
     pub is_savepoint: bool,
 }

@@ -23,6 +23,10 @@ pub(super) enum Origin {
     Savepoint,
 }
 
+pub(super) fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
 impl Basis {
     /// For each flow of a job that starts.
     ///
@@ -155,7 +159,8 @@ impl Basis {
             time: Now::read().wall,
             stage: Stage::Started,
             run: name.to_owned(),
-            lineage: format!("{:012x}", fastrand::u64(..1 << 48)),
+            lineage: new_id(),
+            sinks: Default::default(),
             savepoint: None,
             replays: true,
             can_resume: true,

@@ -1,10 +1,11 @@
 //! Readying an attempt at a flow, for any host. Nothing is changed until the inputs, the state and
 //! the outputs of all flows that start together have been checked.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::basis::{Basis, Origin};
+use super::basis::{Basis, Origin, new_id};
 use super::connectors::ask;
 use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError};
 use crate::checkpoint::{Checkpoint, Inheritance, SavedState, Stage, Thoroughness};
@@ -21,6 +22,10 @@ pub(crate) struct Opening {
     basis: Basis,
     inheritance: Inheritance,
     splits: Vec<Vec<Split>>,
+    /// By their names.
+    sink_ids: BTreeMap<String, String>,
+    /// That of the last checkpoint in the store, once the flow is open.
+    number: u64,
     overwrite: bool,
 }
 
@@ -40,10 +45,11 @@ impl Opening {
         let named: Vec<(&str, &Home)> = plans.iter().map(|plan| &*plan.flow).zip(homes).collect();
         let bases = Basis::choose(run, &named)?;
         // Inputs first, so that a mistyped path leaves no output folder behind.
-        let open = |(plan, basis)| Opening::with_inputs(run, plan, basis);
+        let open = |((plan, basis), home)| Opening::with_inputs(run, plan, basis, home);
         let openings: Vec<Self> = plans
             .into_iter()
             .zip(bases)
+            .zip(homes)
             .map(open)
             .collect::<Result<_, _>>()?;
         openings.iter().try_for_each(Opening::start_sinks)?;
@@ -60,21 +66,32 @@ impl Opening {
         let connectors = Connectors::of(&plan);
         let open = || {
             let basis = Basis::latest(run, &plan.flow, home)?;
-            let opening = Opening::with_inputs(run, plan, basis)?;
+            let opening = Opening::with_inputs(run, plan, basis, home)?;
             opening.start_sinks().map(|()| opening)
         };
         (open(), connectors)
     }
 
-    fn with_inputs(run: &Run, plan: Plan, basis: Basis) -> Result<Self, StartError> {
-        let saved = &basis.checkpoint.operators;
+    fn with_inputs(run: &Run, plan: Plan, basis: Basis, home: &Home) -> Result<Self, StartError> {
+        let saved = &basis.checkpoint;
         // Only a misfit is dropped, and it may show in a single key.
         let thoroughness = match run.dropped_states.is_empty() {
             true => Thoroughness::SAMPLE,
             false => Thoroughness::FULL,
         };
+        let inheritance = Inheritance::of(&saved.operators, &plan, thoroughness);
+        let sink_id = |(operator, _): (usize, _)| {
+            let state = inheritance.states[operator].as_ref();
+            let id = state.and_then(|(name, _)| saved.sinks.get(name).cloned());
+            let name = plan.operators[operator].name.clone();
+            (name, id.unwrap_or_else(new_id))
+        };
+        let listed = home.checkpoints.list()?;
+        let highest = listed.first().map_or(0, |listed| listed.number);
         let mut opening = Opening {
-            inheritance: Inheritance::of(saved, &plan, thoroughness),
+            sink_ids: plan.sinks().map(sink_id).collect(),
+            number: saved.number.max(highest) + u64::from(basis.origin != Origin::Store),
+            inheritance,
             splits: vec![Vec::new(); plan.nodes.len()],
             overwrite: run.overwrite,
             plan,
@@ -123,7 +140,10 @@ impl Opening {
         SinkStart {
             overwrite: self.overwrite,
             lineage: checkpoint.lineage.clone(),
-            checkpoint: state.as_ref().map(|_| checkpoint.number),
+            id: self.sink_ids[&self.plan.operators[operator].name].clone(),
+            is_new: state.is_none(),
+            checkpoint: (checkpoint.stage != Stage::Started).then_some(checkpoint.number),
+            next_checkpoint: self.number + 1,
             is_savepoint: self.basis.origin == Origin::Savepoint,
         }
     }
@@ -226,14 +246,8 @@ impl Opening {
         checkpoint.can_resume = plan
             .sources()
             .all(|node| replays(node) || plan.setups[node].is_endless);
-        let highest = home
-            .checkpoints
-            .list()?
-            .first()
-            .map_or(0, |listed| listed.number);
-        checkpoint.number = checkpoint.number.max(highest);
+        checkpoint.number = self.number;
         if self.basis.origin != Origin::Store {
-            checkpoint.number += 1;
             if self.basis.origin == Origin::Savepoint && checkpoint.stage == Stage::Finished {
                 checkpoint.stage = Stage::Running;
             }
@@ -248,6 +262,7 @@ impl Opening {
             home.checkpoints.remove_all_but(1)?;
         }
         checkpoint.operators = Vec::new();
+        checkpoint.sinks = self.sink_ids.clone();
         Ok(checkpoint.clone())
     }
 }

@@ -1,27 +1,25 @@
 //! An output folder, held by one sink. No file is ever removed but parts.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::marker::{Mark, Marker, Published};
 use super::part::{self, Part, PreparedParts};
 use crate::connector::{ConnectorError, SinkStart};
 use crate::disk::{Access, create_folder, sync_folder};
 use crate::files::claims;
 
-/// It holds the lineage of the last run that wrote here. It is never removed, or two runs could each
-/// lock a file of this name.
-const LOCK_FILE: &str = ".jobflow-lock";
-
 pub(super) struct Folder {
     path: PathBuf,
     /// Tells this run's parts from those of others.
     pub(super) lineage: String,
-    /// The one that the run goes on from.
-    pub(super) checkpoint: Option<u64>,
+    sink: String,
+    /// The last checkpoint before the writers start.
+    pub(super) first_epoch: u64,
     is_cleared: AtomicBool,
-    lock: File,
+    marker: Marker,
 }
 
 impl Folder {
@@ -47,23 +45,9 @@ impl Folder {
             return refuse("it is a file, and output goes into a folder".to_owned());
         }
         create_folder(path, Access::Default)?;
-        let mut options = File::options();
-        let lock = options
-            .create(true)
-            .read(true)
-            .append(true)
-            .open(path.join(LOCK_FILE))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) => {
-                return refuse("another sink or another run is writing to it".to_owned());
-            }
-        }
-        if start.checkpoint.is_some()
-            && !start.is_savepoint
-            && io::read_to_string(&lock)? != start.lineage
-        {
+        let marker = Marker::lock(path)?;
+        let is_its_own = marker.read()?.is_some_and(|mark| mark.sink == start.id);
+        if !is_its_own && !start.is_new && !start.is_savepoint {
             return refuse(
                 "the run that is being resumed has output that is not in this folder; give it the \
                  folder that it had, or start anew with `--fresh`"
@@ -91,9 +75,10 @@ impl Folder {
         Ok(Folder {
             path: path.to_owned(),
             lineage: start.lineage.clone(),
-            checkpoint: start.checkpoint,
+            sink: start.id.clone(),
+            first_epoch: start.next_checkpoint - 1,
             is_cleared: AtomicBool::new(false),
-            lock,
+            marker,
         })
     }
 
@@ -103,10 +88,80 @@ impl Folder {
     }
 
     /// Makes the folder what it was at the checkpoint, with all its parts published.
-    pub(super) fn recover(&self, prepared: &[PreparedParts], overwrite: bool) -> io::Result<()> {
+    pub(super) fn recover(&self, start: &SinkStart, prepared: &[PreparedParts]) -> io::Result<()> {
         let parts: Vec<&Part> = prepared.iter().flat_map(PreparedParts::parts).collect();
-        // Each file that has more than it had, with the length that it had.
-        let mut grown: Vec<(String, u64)> = Vec::new();
+        let goal = Published {
+            checkpoint: start.checkpoint.unwrap_or(0),
+            with_open_parts: true,
+        };
+        let mark = self.marker.read()?;
+        let mark = mark.filter(|mark| mark.lineage == self.lineage);
+        let published = mark.as_ref().map(|mark| mark.published).unwrap_or_default();
+        // A savepoint's parts may be in another folder.
+        if mark.is_some_and(|mark| mark.sink == self.sink) {
+            self.expect_unpublished(prepared, goal.checkpoint, published)?;
+        }
+        let grown = self.grown_since(start.checkpoint, &parts)?;
+        let is_ahead = published > goal || grown.iter().any(|(name, _)| !name.starts_with('.'));
+        if is_ahead && !start.overwrite {
+            return Err(io::Error::other(
+                "output has been published there after the checkpoint that this run goes on from, \
+                 and would be written again; pass `--overwrite` to take that back",
+            ));
+        }
+        for (name, length) in &grown {
+            let path = self.path.join(name);
+            if *length == 0 {
+                fs::remove_file(path)?;
+            } else {
+                let file = File::options().write(true).open(path)?;
+                file.set_len(*length).and_then(|()| file.sync_data())?;
+            }
+        }
+        if parts.is_empty() {
+            self.mark(published.min(goal))?;
+            return sync_folder(&self.path);
+        }
+        self.mark(goal)?;
+        self.publish(parts.into_iter())
+    }
+
+    /// A part that no run has begun to publish cannot have been taken by a reader, so it is lost.
+    fn expect_unpublished(
+        &self,
+        prepared: &[PreparedParts],
+        checkpoint: u64,
+        published: Published,
+    ) -> io::Result<()> {
+        let complete = prepared.iter().flat_map(|parts| &parts.complete);
+        let open = prepared.iter().flat_map(|parts| &parts.open);
+        let parts = (complete.map(|part| (part, false))).chain(open.map(|part| (part, true)));
+        for (part, with_open_parts) in parts {
+            let needed = Published {
+                checkpoint,
+                with_open_parts,
+            };
+            if published < needed
+                && !self.hidden(part).try_exists()?
+                && !self.path.join(&part.name).try_exists()?
+            {
+                return Err(io::Error::other(format!(
+                    ".{} is missing, and held output that was not yet published; put it back, or \
+                     start anew with `--fresh`",
+                    part.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each file that has more than it had at the checkpoint, with the length that it had.
+    fn grown_since(
+        &self,
+        checkpoint: Option<u64>,
+        parts: &[&Part],
+    ) -> io::Result<Vec<(String, u64)>> {
+        let mut grown = Vec::new();
         for name in names_in(&self.path)? {
             let bare = name.strip_prefix('.').unwrap_or(&name);
             let Some((_, epoch)) = part::parse(bare).filter(|found| found.0 == self.lineage) else {
@@ -120,37 +175,19 @@ impl Folder {
                     )));
                 }
                 Some(part) if length > part.length => grown.push((name, part.length)),
-                None if bare != name || Some(epoch) >= self.checkpoint => grown.push((name, 0)),
+                None if bare != name || Some(epoch) >= checkpoint => grown.push((name, 0)),
                 _ => {}
             }
         }
-        if let Some((name, _)) = grown
-            .iter()
-            .find(|(name, _)| !overwrite && !name.starts_with('.'))
-        {
-            return Err(io::Error::other(format!(
-                "{name} has output from after the checkpoint that this run goes on from, which it \
-                 would write again; pass `--overwrite` to take that back"
-            )));
-        }
-        for (name, length) in grown {
-            let path = self.path.join(name);
-            if length == 0 {
-                fs::remove_file(path)?;
-            } else {
-                let file = File::options().write(true).open(path)?;
-                file.set_len(length).and_then(|()| file.sync_data())?;
-            }
-        }
-        if fs::read_to_string(self.path.join(LOCK_FILE))? != self.lineage {
-            self.lock.set_len(0)?;
-            (&self.lock).write_all(self.lineage.as_bytes())?;
-            self.lock.sync_data()?;
-        }
-        match parts.is_empty() {
-            true => sync_folder(&self.path),
-            false => self.publish(parts.into_iter()),
-        }
+        Ok(grown)
+    }
+
+    fn mark(&self, published: Published) -> io::Result<()> {
+        self.marker.write(&Mark {
+            lineage: self.lineage.clone(),
+            sink: self.sink.clone(),
+            published,
+        })
     }
 
     pub(super) fn sync(&self, prepared: &[PreparedParts]) -> io::Result<()> {
@@ -166,8 +203,19 @@ impl Folder {
         })
     }
 
+    pub(super) fn commit(&self, checkpoint: u64, prepared: &[PreparedParts]) -> io::Result<()> {
+        let mut complete = prepared.iter().flat_map(|parts| &parts.complete).peekable();
+        if complete.peek().is_some() {
+            self.mark(Published {
+                checkpoint,
+                with_open_parts: false,
+            })?;
+        }
+        self.publish(complete)
+    }
+
     /// It is safe to repeat. Other runs' parts go first, so that the two are never seen together.
-    pub(super) fn publish<'a>(&self, parts: impl Iterator<Item = &'a Part>) -> io::Result<()> {
+    fn publish<'a>(&self, parts: impl Iterator<Item = &'a Part>) -> io::Result<()> {
         if !self.is_cleared.load(Relaxed) {
             self.remove_other_runs()?;
             self.is_cleared.store(true, Relaxed);

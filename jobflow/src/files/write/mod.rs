@@ -1,6 +1,7 @@
 //! The sink. Each subtask writes hidden part files, and a commit gives them their names.
 
 mod folder;
+mod marker;
 mod part;
 mod writer;
 
@@ -92,7 +93,7 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
     ) -> Result<(), ConnectorError> {
         let folder = self.output.folder()?;
         folder
-            .recover(&prepared, start.overwrite)
+            .recover(start, &prepared)
             .map_err(|error| folder.error(error))
     }
 
@@ -105,7 +106,7 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
         folder.sync(prepared).map_err(|error| folder.error(error))
     }
 
-    fn commit(&self, _: u64, prepared: Vec<PreparedParts>) -> Result<(), ConnectorError> {
+    fn commit(&self, checkpoint: u64, prepared: Vec<PreparedParts>) -> Result<(), ConnectorError> {
         if prepared
             .iter()
             .all(|parts| parts.complete.is_empty() && parts.open.is_some())
@@ -113,9 +114,8 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
             return Ok(());
         }
         let folder = self.output.folder()?;
-        let complete = prepared.iter().flat_map(|parts| &parts.complete);
         folder
-            .publish(complete)
+            .commit(checkpoint, &prepared)
             .map_err(|error| folder.error(error))
     }
 

@@ -42,7 +42,7 @@ struct OpenPart {
 impl<T, F: Encode<T>> PartWriter<T, F> {
     pub(super) fn new(folder: Arc<Folder>, format: F, rolling: Rolling, subtask: usize) -> Self {
         PartWriter {
-            epoch: (folder.checkpoint.unwrap_or(0), 0),
+            epoch: (folder.first_epoch, 0),
             folder,
             encoder: format.encoder(),
             format,
