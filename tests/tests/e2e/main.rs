@@ -7,6 +7,7 @@ mod letters;
 mod macros;
 mod models;
 mod operators;
+mod recovery;
 mod runtime;
 mod shell;
 mod state;

@@ -132,12 +132,7 @@ impl Feed {
     }
 
     pub(super) fn timed(&self, env: &Env) -> Stream<Event> {
-        let source = |splits: &[Vec<Event>]| {
-            env.source(Script {
-                splits: splits.into(),
-                most_per_poll: self.most_per_poll,
-            })
-        };
+        let source = |splits: &[Vec<Event>]| env.source(Script::new(splits, self.most_per_poll));
         let time = |events: Stream<Event>| {
             let timed = events.try_event_time(|event| Ok(event.pass(Stage::Time)?.time));
             match self.lag {

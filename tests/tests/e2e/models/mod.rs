@@ -1,8 +1,9 @@
 //! Windows, joins and timers, held against naive models on random input.
 //!
-//! A [`Case`] is a flow and what a model says of it, both made from a seed. Only [`Case::check`]
-//! knows how a flow is run.
+//! A [`Case`] is a flow and what a model says of it, both made from a seed. It is run straight
+//! through, and some cases also in several runs that are [`broken`] off.
 
+mod broken;
 mod feed;
 mod joins;
 mod naive;
@@ -52,6 +53,9 @@ struct Expected {
     filtered: u64,
 }
 
+/// One case in this many is also run with interruptions, which cost syncs to the disk.
+const BROKEN_ONE_IN: u64 = 10;
+
 type Flow = Arc<dyn Fn(&Env) -> Stream<Row> + Send + Sync>;
 
 struct Case {
@@ -65,15 +69,22 @@ struct Case {
 /// Checks `count` cases, or that many times `MODEL_ROUNDS` for a longer search.
 fn check(count: u64, make: impl Fn(&mut Rng) -> Case) {
     let rounds = std::env::var("MODEL_ROUNDS").map_or(1, |text| text.parse().unwrap());
-    let (mut rows, mut losses) = (0, 0);
+    let (mut rows, mut losses, mut resumes) = (0, 0, 0);
     for seed in 0..count * rounds {
         let mut case = make(&mut Rng::with_seed(seed));
         case.label = format!("seed {seed} on {}: {}", case.parallelism, case.label);
         rows += case.expected.rows.len();
         losses += case.expected.losses.len();
         case.check();
+        if seed % BROKEN_ONE_IN == 0 {
+            resumes += case.check_broken(&mut Rng::with_seed(seed));
+        }
     }
-    assert!(rows > 0 && losses > 0, "the cases test nothing");
+    println!("{resumes} runs were resumed");
+    assert!(
+        rows > 0 && losses > 0 && resumes > 0,
+        "the cases test nothing"
+    );
 }
 
 impl Case {
@@ -93,10 +104,11 @@ impl Case {
 
     fn check(&self) {
         let flow = self.flow.clone();
-        self.judge(&run(self.parallelism, move |env| flow(env)));
+        self.judge(&run(self.parallelism, move |env| flow(env)), 0);
     }
 
-    fn judge(&self, ran: &Ran<Row>) {
+    /// `added` is how many records were read beside those of the case.
+    fn judge(&self, ran: &Ran<Row>, added: u64) {
         let (label, expected, report) = (&self.label, &self.expected, &ran.report.flows[0]);
         assert!(report.failure.is_none(), "{label}: {:#?}", report.failure);
         let losses = Vec::from_iter(ran.letters.iter().map(Loss::of));
@@ -105,7 +117,7 @@ impl Case {
         let counts = ran.counts(SUBJECT);
         assert_eq!(
             (report.read(), counts.ok, counts.filtered),
-            (expected.read, expected.ok, expected.filtered),
+            (expected.read + added, expected.ok, expected.filtered),
             "{label}"
         );
     }

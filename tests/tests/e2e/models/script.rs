@@ -1,7 +1,10 @@
 //! A source that gives what it is told to, in batches of random sizes and with pauses.
 
+use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 use std::task::Waker;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use jobflow::connector::{ConnectorError, Emitter, Reader, Source, Status, Subtask};
@@ -10,8 +13,32 @@ use super::feed::Event;
 
 #[derive(Clone)]
 pub(super) struct Script {
-    pub(super) splits: Arc<[Vec<Event>]>,
-    pub(super) most_per_poll: usize,
+    splits: Arc<[Vec<Event>]>,
+    most_per_poll: usize,
+    tap: Option<Arc<Tap>>,
+}
+
+/// Holds back the scripts of a run that is to be broken off.
+pub(super) struct Tap {
+    /// How many more events they may give.
+    pub(super) left: AtomicI64,
+    /// Once set, their next poll fails the flow.
+    pub(super) is_broken: AtomicBool,
+}
+
+thread_local! {
+    /// For the scripts that are made on this thread.
+    pub(super) static TAP: RefCell<Option<Arc<Tap>>> = const { RefCell::new(None) };
+}
+
+impl Script {
+    pub(super) fn new(splits: &[Vec<Event>], most_per_poll: usize) -> Self {
+        Script {
+            splits: splits.into(),
+            most_per_poll,
+            tap: TAP.with_borrow(Clone::clone),
+        }
+    }
 }
 
 pub(super) struct ScriptReader {
@@ -71,8 +98,19 @@ impl Reader for ScriptReader {
             self.waker.wake_by_ref();
             return Ok(Status::Pending);
         }
-        let count = random.usize(1..=self.script.most_per_poll);
-        for event in rest.iter().take(count.min(out.room())) {
+        let mut count = random.usize(1..=self.script.most_per_poll).min(out.room());
+        if let Some(tap) = &self.script.tap {
+            if tap.is_broken.load(SeqCst) {
+                return Err("the tap is broken".into());
+            }
+            let left = tap.left.fetch_sub(count.min(rest.len()) as i64, SeqCst);
+            if left <= 0 {
+                let soon = Instant::now() + Duration::from_micros(500);
+                return Ok(Status::PendingUntil(soon));
+            }
+            count = count.min(left as usize);
+        }
+        for event in rest.iter().take(count) {
             out.push(*event);
             self.next += 1;
         }
