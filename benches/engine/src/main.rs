@@ -75,7 +75,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         running => running?,
     };
     if arguments.resume {
-        let written = || running.report().flows[0].operator("sink").map(|sink| sink.counts.ok);
+        let written = || {
+            running.report().flows[0]
+                .operator("sink")
+                .map(|sink| sink.counts.ok)
+        };
         let restored = written();
         while written() == restored && !running.wait_for(millis(5)) {}
         eprintln!("the first new output came after {:?}", started.elapsed());
