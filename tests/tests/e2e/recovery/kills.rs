@@ -127,7 +127,7 @@ impl Ledger {
 /// `KILLS=200` gives the long form. Only kills of a run that has stored a checkpoint count.
 #[test]
 fn a_job_that_is_killed_again_and_again_gives_what_an_unbroken_one_gives() {
-    let wanted = std::env::var("KILLS").map_or(8, |text| text.parse().unwrap());
+    let wanted = std::env::var("KILLS").map_or(10, |text| text.parse().unwrap());
     let new = || Ledger::new(3000, 200);
     let expected = new().unbroken();
     let mut random = Rng::with_seed(wanted);
@@ -139,7 +139,9 @@ fn a_job_that_is_killed_again_and_again_gives_what_an_unbroken_one_gives() {
                 break ledger.program.run(&ledger.arguments(""));
             }
             let before = ledger.latest_checkpoint();
-            let (subtasks, interval) = (random.u8(1..=4), random.u8(1..40));
+            // A run gets about as far as its first checkpoint, and kills are to meet the end too.
+            let longest = random.choice([20, 100, 500]).unwrap();
+            let (subtasks, interval) = (random.u8(1..=4), random.u16(1..longest));
             let mut child = ledger.spawn(&format!(
                 "--parallelism {subtasks} --checkpoint-interval {interval}ms"
             ));
