@@ -41,16 +41,16 @@ pub use checkpoint::{CheckpointError, Misfit};
 pub use cli::main;
 pub use files::{Csv, Files, JsonLines, Lines};
 pub use job::{Job, Secret};
-pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, StoreError};
+pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, Selection, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
 pub use operator::flat_map::Collector;
 pub use operator::lookup::Rows;
 pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, WallTimers};
 pub use record::{Key, Origin, Record};
 pub use runtime::{
-    CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, OverdueReport, Report,
-    RestartReport, RestartStrategy, ResumeReport, Runner, Running, StartError, Supervision,
-    WatermarkReport,
+    CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, OverdueReport,
+    RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner, Running,
+    StartError, Stay, Stayed, Supervision, WatermarkReport,
 };
 pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,

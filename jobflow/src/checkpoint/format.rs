@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::letters::Extents;
+use crate::letters::{Extents, LetterSet};
 use crate::operator::sink::Prepared;
 use crate::record::codec::{self, EncodeError};
 use crate::shell::Counts;
@@ -39,6 +39,12 @@ pub(crate) struct Checkpoint {
     pub(crate) can_resume: bool,
     pub(crate) operators: Vec<SavedOperator>,
     pub(crate) letters: Extents,
+    /// By run, the letters in the savepoints that this one goes back to.
+    #[serde(default)]
+    pub(crate) inherited_letters: BTreeMap<String, Extents>,
+    /// The letters whose records have been sent back into the flow, and are in this state and output.
+    #[serde(default)]
+    pub(crate) redriven: LetterSet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +113,16 @@ pub(super) enum Unreadable {
 impl Checkpoint {
     pub(crate) fn states(&self) -> impl Iterator<Item = &SavedState> {
         self.operators.iter().flat_map(|operator| &operator.state)
+    }
+
+    /// Whether all of the input is in it. Its sinks may have yet to commit.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.stage != Stage::Started && self.states().all(|state| state.has_ended)
+    }
+
+    /// Whether letters that came after it will come again. After the end, only a redrive makes any.
+    pub(crate) fn cuts_later_letters(&self) -> bool {
+        self.replays || self.has_ended()
     }
 
     pub(super) fn encode(&self) -> Result<Vec<u8>, EncodeError> {

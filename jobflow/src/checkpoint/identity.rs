@@ -2,11 +2,13 @@
 //! Line numbers play no part.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{SavedOperator, SavedState};
-use crate::plan::Plan;
+use crate::letters::OperatorLabel;
+use crate::plan::{OperatorSpec, Plan};
 use crate::shell::Counts;
 
 impl SavedOperator {
@@ -158,4 +160,36 @@ pub(super) fn pair_up(old: &[SavedOperator], new: &[SavedOperator]) -> Vec<Optio
         }
     }
     pairs
+}
+
+/// The plan's operators, as dead letters name them.
+pub(crate) fn labels_of(plan: &Plan) -> Arc<[OperatorLabel]> {
+    let label = |(known, operator): (SavedOperator, &OperatorSpec)| OperatorLabel {
+        name: known.name,
+        site: operator.site.clone(),
+        is_named: known.is_named,
+        kind: known.kind,
+        code: known.code,
+    };
+    identify(plan)
+        .into_iter()
+        .zip(&plan.operators)
+        .map(label)
+        .collect()
+}
+
+/// For each operator that dead letters name, the one of the plan that it is.
+pub(crate) fn heirs_of(labels: &[OperatorLabel], plan: &Plan) -> Vec<Option<usize>> {
+    let operator = |label: &OperatorLabel| SavedOperator {
+        name: label.name.clone(),
+        is_named: label.is_named,
+        kind: label.kind.clone(),
+        code: label.code,
+        counts: Counts::default(),
+        state: None,
+    };
+    let old: Vec<SavedOperator> = labels.iter().map(operator).collect();
+    let pairs = pair_up(&old, &identify(plan));
+    let heir = |old| pairs.iter().position(|&pair| pair == Some(old));
+    (0..old.len()).map(heir).collect()
 }

@@ -7,7 +7,7 @@ mod inherit;
 mod store;
 
 pub(crate) use format::{Checkpoint, SavedOperator, SavedState, Stage};
-pub(crate) use identity::identify;
+pub(crate) use identity::{heirs_of, identify, labels_of};
 pub use inherit::Misfit;
 pub(crate) use inherit::{Inheritance, Thoroughness};
 pub use store::CheckpointError;

@@ -22,8 +22,8 @@ pub(super) enum Action {
     Plan(ArgMatches),
     /// With the name of the command under it.
     Checkpoints(String, ArgMatches),
-    ListLetters(ArgMatches),
-    ShowLetter(ArgMatches),
+    /// With the name of its subcommand.
+    Letters(String, ArgMatches),
 }
 
 pub(super) struct CommandLine {
@@ -90,8 +90,7 @@ impl CommandLine {
             ("list", _) => Action::List,
             ("plan", _) => Action::Plan(args),
             ("checkpoints", Some((name, args))) => Action::Checkpoints(name, args),
-            (_, Some((name, args))) if name == "show" => Action::ShowLetter(args),
-            (_, Some((_, args))) => Action::ListLetters(args),
+            (_, Some((name, args))) => Action::Letters(name, args),
             (_, None) => Action::Run(args),
         })
     }
@@ -190,7 +189,13 @@ fn command(name: String, jobs: &Jobs) -> Command {
         .arg(choice)
         .args(run.get_arguments())
         .args_conflicts_with_subcommands(true)
-        .subcommands([run, list, plan, checkpoints::command(), letters::command()])
+        .subcommands([
+            run,
+            list,
+            plan,
+            checkpoints::command(),
+            letters::command(job),
+        ])
         .after_help(EXIT_CODES)
 }
 

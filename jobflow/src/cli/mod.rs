@@ -67,8 +67,9 @@ fn execute(line: &CommandLine) -> Result<Exit, Abort> {
         Action::Run(args) => run::run(jobs.chosen()?, &args, &line.again(&jobs)),
         Action::Plan(args) => plan::plan(jobs.chosen()?, &args),
         Action::Checkpoints(name, args) => checkpoints::execute(jobs.chosen()?, &name, &args),
-        Action::ListLetters(args) => letters::list(jobs.chosen()?, &args, &line.again(&jobs)),
-        Action::ShowLetter(args) => letters::show(jobs.chosen()?, &args),
+        Action::Letters(name, args) => {
+            letters::execute(jobs.chosen()?, &name, &args, &line.again(&jobs))
+        }
     }
 }
 

@@ -20,7 +20,7 @@ pub use error::ConnectorError;
 pub use intake::Intake;
 pub use overlay::claim_terminal;
 pub use sink::{Boundary, Sink, SinkStart, Writer};
-pub use source::{Reader, Source, Status};
+pub use source::{DecodeAgain, Reader, Source, Status};
 
 pub use crate::record::{Locator, Origin};
 

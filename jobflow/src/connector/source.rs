@@ -2,8 +2,12 @@
 
 use std::time::Instant;
 
-use super::{ConnectorError, Emitter, Subtask};
+use super::{ConnectorError, Emitter, Origin, Subtask};
 use crate::record::Record;
+use crate::shell::Failure;
+
+/// Makes a record of the bytes and the origin in a dead letter. See [`Source::decode_again`].
+pub type DecodeAgain<'a, T> = Box<dyn FnMut(&[u8], Option<&Origin>) -> Result<T, Failure> + 'a>;
 
 /// Where a flow's records come from.
 ///
@@ -70,6 +74,14 @@ pub trait Source: Send + Sync + 'static {
 
     /// Starts reading a split at its position, on the thread that will poll the reader.
     fn open(&self, split: Self::Split, subtask: &Subtask) -> Result<Self::Reader, ConnectorError>;
+
+    /// Lets input that a reader has rejected be redriven, for when the record's type has been fixed.
+    ///
+    /// It gets the position of every split, ended or not, and may be called without `splits` or
+    /// `resume`. It and its result may block. With `None`, such letters stay.
+    fn decode_again(&self, _positions: Vec<Self::Split>) -> Option<DecodeAgain<'_, Self::Record>> {
+        None
+    }
 
     /// Called once when the flow is over or is to be restarted, after all readers have been dropped.
     /// For a restart the flow's function is called again, and makes a new source.

@@ -7,6 +7,8 @@ use crate::{Failure, Record};
 pub trait Format: Clone + Send + Sync + 'static {
     /// For the plan.
     const NAME: &str;
+    /// Whether a record can be read only with the start of its file.
+    const DEPENDS_ON_HEAD: bool = false;
     /// What it reads.
     type Record: Record;
     /// Reads the records of one file.

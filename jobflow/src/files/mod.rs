@@ -20,7 +20,7 @@ pub use json::JsonLines;
 pub(crate) use json::write_json;
 pub use lines::Lines;
 pub(crate) use options::{Options, input_options};
-pub(crate) use read::{FileReader, FileSplit, Inputs};
+pub(crate) use read::{FileReader, FileSplit, Inputs, decode_again};
 
 /// Files of records, to be read or written.
 ///

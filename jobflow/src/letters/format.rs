@@ -1,18 +1,32 @@
-//! The bytes of a segment: a magic word, a version, then frames.
+//! The bytes of the store's files: a magic word, a version, then frames.
 //!
-//! A frame is its body's length and CRC-32, both 32-bit little-endian, and a MessagePack body. The
-//! first holds the [`Header`], and each of the others one letter.
+//! A frame is its body's length and CRC-32, both 32-bit little-endian, and a MessagePack body. In
+//! a segment the first holds the [`Header`], and each of the others one letter. Other files have one.
 
-use std::io::{self, ErrorKind, Read};
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::shell::CodeSpan;
 
-const MAGIC: [u8; 4] = *b"JFDL";
-const VERSION: u32 = 1;
+/// What a kind of file starts with, and what to call it.
+pub(crate) struct Signature {
+    pub(crate) magic: [u8; 4],
+    pub(crate) version: u32,
+    pub(crate) name: &'static str,
+}
+
+pub(super) const SEGMENT: Signature = Signature {
+    magic: *b"JFDL",
+    version: 1,
+    name: "dead-letter file",
+};
+
 const FRAME_PREFIX: usize = 8;
 
 pub(super) const EXTENSION: &str = "letters";
@@ -31,6 +45,17 @@ pub(crate) struct Header {
 pub(crate) struct OperatorLabel {
     pub(crate) name: String,
     pub(crate) site: CodeSpan,
+    /// By these it is found again in a changed program, as in a checkpoint.
+    #[serde(default)]
+    pub(crate) is_named: bool,
+    #[serde(default)]
+    pub(crate) kind: String,
+    #[serde(default)]
+    pub(crate) code: u64,
+}
+
+pub(crate) fn id_of(segment: &str, number: u64) -> String {
+    format!("{segment}-{number}")
 }
 
 impl Header {
@@ -51,10 +76,45 @@ impl Header {
     }
 }
 
-pub(super) fn write_start(out: &mut Vec<u8>, header: &Header) -> io::Result<()> {
-    out.extend(MAGIC);
-    out.extend(VERSION.to_le_bytes());
-    write_frame(out, header)
+pub(super) fn write_start(
+    out: &mut Vec<u8>,
+    signature: &Signature,
+    first: &impl Serialize,
+) -> io::Result<()> {
+    out.extend(signature.magic);
+    out.extend(signature.version.to_le_bytes());
+    write_frame(out, first)
+}
+
+/// A file of one frame that is on the disk, and has yet to get its name. Only its owner can read it.
+pub(crate) fn stage(
+    folder: &Path,
+    signature: &Signature,
+    value: &impl Serialize,
+) -> io::Result<NamedTempFile> {
+    let mut bytes = Vec::new();
+    write_start(&mut bytes, signature, value)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(&bytes)?;
+    file.as_file().sync_data()?;
+    Ok(file)
+}
+
+/// What [`stage`] wrote, or `None` if there is no such file.
+pub(crate) fn read_whole<T: DeserializeOwned>(
+    path: &Path,
+    signature: &Signature,
+) -> io::Result<Option<T>> {
+    let file = match File::open(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        file => file?,
+    };
+    let value = read_start(&mut BufReader::new(file), signature)?;
+    value
+        .map(Some)
+        .ok_or_else(|| invalid("it is damaged: it is cut short"))
 }
 
 pub(super) fn write_frame(out: &mut Vec<u8>, value: &impl Serialize) -> io::Result<()> {
@@ -69,18 +129,22 @@ pub(super) fn write_frame(out: &mut Vec<u8>, value: &impl Serialize) -> io::Resu
     Ok(())
 }
 
-/// `None` if the file ends before its header does.
-pub(super) fn read_start(input: &mut impl Read) -> io::Result<Option<Header>> {
+/// `None` if the file ends before its first frame does.
+pub(super) fn read_start<T: DeserializeOwned>(
+    input: &mut impl Read,
+    signature: &Signature,
+) -> io::Result<Option<T>> {
     let Some([magic, version]) = read_words(input)? else {
         return Ok(None);
     };
-    if magic != u32::from_le_bytes(MAGIC) {
-        return Err(invalid("it is not a dead-letter file"));
+    if magic != u32::from_le_bytes(signature.magic) {
+        return Err(invalid(format!("it is not a {}", signature.name)));
     }
-    if version != VERSION {
+    if version != signature.version {
         return Err(invalid(format!(
-            "it has format version {version}, and this program reads version {VERSION}; \
-             build the job with a newer jobflow"
+            "it has format version {version}, and this program reads version {}; \
+             build the job with a newer jobflow",
+            signature.version
         )));
     }
     read_frame(input)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Header;
+use super::{Header, id_of};
 use crate::record::{Origin, codec};
 use crate::shell::{CodeSpan, Description, Entry, Stored};
 
@@ -85,7 +85,7 @@ impl DeadLetter {
         let operator = header.operators.get(entry.operator)?;
         let time = jiff::Timestamp::from_millisecond(entry.time).unwrap_or_default();
         Some(DeadLetter {
-            id: format!("{}-{number}", header.segment),
+            id: id_of(&header.segment, number),
             time: time.to_string(),
             job: header.job.clone(),
             flow: header.flow.clone(),

@@ -6,11 +6,17 @@
 mod extents;
 mod format;
 mod letter;
+mod segment;
+mod selection;
+mod set;
 mod store;
 mod writer;
 
 pub(crate) use extents::Extents;
-pub(crate) use format::{Header, OperatorLabel};
+pub(crate) use format::{Header, OperatorLabel, Signature, id_of, read_whole, stage};
 pub use letter::{DeadLetter, Payload};
+pub(crate) use segment::Filed;
+pub use selection::Selection;
+pub(crate) use set::{LetterSet, Resolution};
 pub use store::{LetterRun, LetterStore, StoreError};
 pub(crate) use writer::{LetterWriter, new_run_name, start_run};

@@ -1,12 +1,12 @@
 //! Finding and reading a job's stored letters.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, ErrorKind};
-use std::iter;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::DeadLetter;
-use super::format::{self, EXTENSION, Header};
+use super::format::EXTENSION;
+use super::segment::read_segment;
+use super::{DeadLetter, Filed};
 
 /// The dead letters of one job, in a state folder. They can be read while the job runs.
 ///
@@ -22,7 +22,8 @@ use super::format::{self, EXTENSION, Header};
 /// ```
 #[derive(Clone, Debug)]
 pub struct LetterStore {
-    folder: PathBuf,
+    pub(crate) state: PathBuf,
+    pub(crate) job: String,
 }
 
 /// The letters that one run of one flow left.
@@ -45,11 +46,11 @@ pub struct StoreError {
 }
 
 impl StoreError {
-    fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
         Self::of("read", path)
     }
 
-    pub(super) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
         Self::of("write", path)
     }
 
@@ -65,38 +66,41 @@ impl StoreError {
 impl LetterStore {
     /// The letters of the job named `job` under `state`. Nothing is read yet.
     pub fn new(state: impl AsRef<Path>, job: &str) -> Self {
-        let folder = state.as_ref().join(job);
-        LetterStore { folder }
+        let (state, job) = (state.as_ref().to_owned(), job.to_owned());
+        LetterStore { state, job }
     }
 
     /// Each flow's latest run and its earlier runs that left letters, by flow and then oldest first.
     pub fn runs(&self) -> Result<Vec<LetterRun>, StoreError> {
         let mut runs = Vec::new();
-        for flow in names_in(&self.folder)? {
+        for flow in names_in(&self.state.join(&self.job))? {
             runs.extend(self.runs_of(&flow)?);
         }
         Ok(runs)
     }
 
-    /// The letter with this id, in any run.
+    /// The letter with this id, in any run, unless it has been redriven or discarded.
     pub fn find(&self, id: &str) -> Result<Option<DeadLetter>, StoreError> {
         let file = format!("{}.{EXTENSION}", id.split('-').next().unwrap_or(id));
         for run in self.runs()? {
             if names_in(&run.folder)?.contains(&file) {
-                return read_segment(run.folder.join(&file))
-                    .find(|letter| letter.as_ref().map_or(true, |letter| letter.id == id))
-                    .transpose();
+                let resolved = run.resolved()?;
+                let found = read_segment(run.folder.join(&file))
+                    .find(|letter| letter.as_ref().map_or(true, |letter| letter.id() == id))
+                    .transpose()?
+                    .filter(|letter| !resolved.contains(&letter.header.segment, letter.number));
+                return Ok(found.and_then(Filed::into_letter));
             }
         }
         Ok(None)
     }
 
-    pub(super) fn runs_of(&self, flow: &str) -> Result<Vec<LetterRun>, StoreError> {
+    pub(crate) fn runs_of(&self, flow: &str) -> Result<Vec<LetterRun>, StoreError> {
         let names = names_in(&self.runs_folder(flow))?;
         Ok(names.into_iter().map(|name| self.run(flow, name)).collect())
     }
 
-    pub(super) fn run(&self, flow: &str, name: String) -> LetterRun {
+    pub(crate) fn run(&self, flow: &str, name: String) -> LetterRun {
         LetterRun {
             folder: self.runs_folder(flow).join(&name),
             flow: flow.to_owned(),
@@ -105,24 +109,49 @@ impl LetterStore {
     }
 
     fn runs_folder(&self, flow: &str) -> PathBuf {
-        self.folder.join(flow).join("letters")
+        self.folder_of(flow).join("letters")
+    }
+
+    /// All of the flow's state is in it.
+    pub(crate) fn folder_of(&self, flow: &str) -> PathBuf {
+        self.state.join(&self.job).join(flow)
     }
 }
 
 impl LetterRun {
-    /// Reads the letters one at a time. Those of one subtask come in the order in which they failed.
-    /// A damaged file gives one error, and the other files follow.
+    /// Reads the letters one at a time, without those that have been redriven or discarded. Those of
+    /// one subtask come in the order in which they failed. A damaged file gives one error, and the
+    /// other files follow.
     pub fn letters(&self) -> impl Iterator<Item = Result<DeadLetter, StoreError>> + use<> {
+        (self.unresolved()).filter_map(|letter| letter.map(Filed::into_letter).transpose())
+    }
+
+    pub(super) fn unresolved(&self) -> impl Iterator<Item = Result<Filed, StoreError>> + use<> {
         let folder = self.folder.clone();
-        let (names, error) = match names_in(&folder) {
-            Ok(names) => (names, None),
-            Err(error) => (Vec::new(), Some(Err(error))),
+        let listed = names_in(&folder).and_then(|names| Ok((names, self.resolved()?)));
+        let ((names, resolved), error) = match listed {
+            Ok(listed) => (listed, None),
+            Err(error) => (Default::default(), Some(Err(error))),
         };
         let segments = names
             .into_iter()
             .map(move |name| folder.join(name))
             .filter(|path| path.extension().is_some_and(|found| found == EXTENSION));
-        error.into_iter().chain(segments.flat_map(read_segment))
+        let is_resolved =
+            move |letter: &Filed| resolved.contains(&letter.header.segment, letter.number);
+        let letters = segments.flat_map(read_segment);
+        error
+            .into_iter()
+            .chain(letters.filter(move |letter| !letter.as_ref().is_ok_and(&is_resolved)))
+    }
+
+    /// Another run of the same flow.
+    pub(crate) fn sibling(&self, name: &str) -> LetterRun {
+        LetterRun {
+            flow: self.flow.clone(),
+            name: name.to_owned(),
+            folder: self.folder.with_file_name(name),
+        }
     }
 }
 
@@ -140,46 +169,4 @@ pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, StoreError> {
     };
     names.sort();
     Ok(names)
-}
-
-fn read_segment(path: PathBuf) -> impl Iterator<Item = Result<DeadLetter, StoreError>> {
-    let mut segment = Some(Segment::open(&path));
-    iter::from_fn(move || {
-        let mut step = || -> io::Result<Option<DeadLetter>> {
-            let Some(mut open) = segment.take().transpose()?.flatten() else {
-                return Ok(None);
-            };
-            let letter = open.next()?;
-            segment = letter.is_some().then_some(Ok(Some(open)));
-            Ok(letter)
-        };
-        step().map_err(StoreError::reading(&path)).transpose()
-    })
-}
-
-struct Segment {
-    input: BufReader<File>,
-    header: Header,
-    letters: u64,
-}
-
-impl Segment {
-    fn open(path: &Path) -> io::Result<Option<Self>> {
-        let mut input = BufReader::new(File::open(path)?);
-        Ok(format::read_start(&mut input)?.map(|header| Segment {
-            input,
-            header,
-            letters: 0,
-        }))
-    }
-
-    fn next(&mut self) -> io::Result<Option<DeadLetter>> {
-        let Some(entry) = format::read_frame(&mut self.input)? else {
-            return Ok(None);
-        };
-        self.letters += 1;
-        DeadLetter::assemble(&self.header, self.letters, entry)
-            .map(Some)
-            .ok_or_else(|| format::invalid("it is damaged: a letter names no operator"))
-    }
 }

@@ -64,7 +64,7 @@ impl LetterWriter {
     pub(crate) fn append(&mut self, entry: &Entry) -> Result<u64, StoreError> {
         self.attempt(|writer| {
             if writer.letters == 0 {
-                format::write_start(&mut writer.buffer, &writer.header)?;
+                format::write_start(&mut writer.buffer, &format::SEGMENT, &writer.header)?;
             }
             format::write_frame(&mut writer.buffer, entry)
         })?;

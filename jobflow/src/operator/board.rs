@@ -13,6 +13,9 @@ use crate::time::{BEFORE_TIME, END_OF_TIME};
 /// Numbers the splits of all of a flow's sources, from 1.
 pub(crate) type SplitId = u32;
 
+/// That of dead letters which are redriven. They move no watermark, and hold none back.
+pub(crate) const NO_SPLIT: SplitId = SplitId::MAX;
+
 #[derive(Default)]
 pub(crate) struct Board {
     splits: Vec<CachePadded<SplitCell>>,

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::{Context, Factory, Operator, Outcome, Signal, SplitId, SplitNews, Step, factory};
+use super::{
+    Context, Factory, NO_SPLIT, Operator, Outcome, Signal, SplitId, SplitNews, Step, factory,
+};
 use crate::record::{Batch, Record};
 use crate::shell::{Failure, Kind};
 use crate::state::{Restore, Saved, StateError};
@@ -166,7 +168,7 @@ impl Operator for EventTimes {
         passed.lane = 0;
         self.highest = self.highest.max(stamped.highest);
         match self.lag {
-            Some(lag) if !passed.is_empty() => {
+            Some(lag) if !passed.is_empty() && lane as SplitId != NO_SPLIT => {
                 // Those downstream learn that the lane is no longer idle before they get its records.
                 if self.droughts.remove(&lane).is_some() {
                     self.advance(lane, BEFORE_TIME, cx);

@@ -27,7 +27,7 @@ pub(crate) mod window;
 
 use std::sync::Arc;
 
-pub(crate) use board::{Board, SplitId};
+pub(crate) use board::{Board, NO_SPLIT, SplitId};
 pub(crate) use context::{Context, Output};
 pub(crate) use setup::{Options, Setup, Wants};
 

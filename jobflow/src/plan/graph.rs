@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::PlanError;
+use super::{Closes, PlanError};
 use crate::operator::sink::AnySink;
 use crate::operator::source::AnySource;
 use crate::operator::stateful::SideSpec;
 use crate::operator::{self, Factory, Options};
-use crate::record::Batch;
+use crate::record::{Batch, Decode};
 use crate::shell::{CodeSpan, Handler};
 
 /// A node comes after those that feed it.
@@ -71,6 +71,8 @@ pub(crate) struct Node {
     pub(crate) needs_end: bool,
     /// Its result depends on the order of its input.
     pub(crate) needs_order: bool,
+    /// Set if there comes a time when a dead letter that is redriven would be too late for it.
+    pub(crate) closes: Option<Closes>,
 }
 
 /// What a node does with event times.
@@ -116,6 +118,8 @@ pub(crate) struct Port {
 pub(crate) struct Input {
     pub(crate) from: Port,
     pub(crate) route: Route,
+    /// Set if it carries plain records, with no keys beside them.
+    pub(crate) decode: Option<Decode>,
 }
 
 /// Which subtask gets a record.
@@ -148,6 +152,7 @@ impl Node {
             copy: None,
             needs_end: false,
             needs_order: false,
+            closes: None,
         }
     }
 
@@ -236,7 +241,11 @@ impl Graph {
     ) -> &mut Node {
         let route = Route::Forward;
         let Port { node, .. } = self.add_node(Node {
-            inputs: vec![Input { from: port, route }],
+            inputs: vec![Input {
+                from: port,
+                route,
+                decode: None,
+            }],
             placement: Placement::Attached,
             copy: self.nodes[port.node].copy,
             ports: 0,

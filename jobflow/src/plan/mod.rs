@@ -4,12 +4,14 @@ mod chaining;
 mod check;
 mod graph;
 mod parallelism;
+mod reentry;
 mod setups;
 
 use std::ops::Range;
 
 pub(crate) use check::PlanError;
 pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route, TimeUse, Work};
+pub(crate) use reentry::Closes;
 
 use crate::operator::sink::AnySink;
 use crate::operator::{Setup, Wants};

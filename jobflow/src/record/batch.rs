@@ -1,11 +1,15 @@
 //! A cache-sized run of records, with what is known about each in side columns.
 
+use super::codec::{self, DecodeError};
 use super::column::{self, Column};
 use super::deal::Deal;
 use super::{KeyGroup, Origin, Origins, Record};
 
 /// Records in a full batch: enough to hide a virtual call, few enough to stay in the L1 or L2 cache.
 pub(crate) const BATCH: usize = 1024;
+
+/// Makes a batch of one record, from its bytes in the codec.
+pub(crate) type Decode = fn(&[u8]) -> Result<Batch, DecodeError>;
 
 /// Each side column has a row for every record, or none at all.
 pub(crate) struct Batch {
@@ -34,6 +38,10 @@ impl Batch {
             lane: 0,
             input: 0,
         }
+    }
+
+    pub(crate) fn decode<T: Record>(bytes: &[u8]) -> Result<Self, DecodeError> {
+        codec::decode(bytes).map(|record: T| Batch::new(vec![record]))
     }
 
     pub(crate) fn len(&self) -> usize {

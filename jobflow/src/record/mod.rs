@@ -15,7 +15,7 @@ use std::any::{TypeId, type_name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use batch::{BATCH, Batch};
+pub(crate) use batch::{BATCH, Batch, Decode};
 pub use key::Key;
 pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
 pub(crate) use key_hash::stable_hash;

@@ -139,8 +139,11 @@ impl Basis {
         };
         checkpoint.savepoint = Some((checkpoint.lineage.clone(), checkpoint.number));
         // The letters stay with the run that made them, and so do the counts.
-        checkpoint.run = new_run.to_owned();
-        checkpoint.letters.clear();
+        let run = std::mem::replace(&mut checkpoint.run, new_run.to_owned());
+        let letters = std::mem::take(&mut checkpoint.letters);
+        checkpoint
+            .inherited_letters
+            .extend((!letters.is_empty()).then_some((run, letters)));
         for operator in &mut checkpoint.operators {
             operator.counts = Default::default();
         }
@@ -166,6 +169,8 @@ impl Basis {
             can_resume: true,
             operators: Vec::new(),
             letters: Default::default(),
+            inherited_letters: Default::default(),
+            redriven: Default::default(),
         };
         Basis {
             checkpoint,

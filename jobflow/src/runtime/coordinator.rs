@@ -10,6 +10,7 @@ use crossbeam_channel::Receiver;
 
 use super::History;
 use super::connectors::ask;
+use super::redrive::{Standing, mark_redriven};
 use crate::checkpoint::{Checkpoint, SavedOperator, Stage, Store, identify};
 use crate::connector::ConnectorError;
 use crate::operator::sink::{AnySink, Prepared};
@@ -20,12 +21,14 @@ use crate::time::Now;
 type Snapshots = BTreeMap<(usize, usize), Snapshot>;
 
 pub(crate) struct Coordinator {
-    flow: Arc<FlowRun>,
+    pub(super) flow: Arc<FlowRun>,
     pub(super) notices: Receiver<Notice>,
     store: Store,
     history: History,
     /// The last checkpoint, without its operators.
-    last: Checkpoint,
+    pub(super) last: Checkpoint,
+    /// For each operator, how it stood then.
+    pub(super) standings: Vec<Standing>,
     /// The counts in it, if this attempt made it and it left no sink with work in hand.
     settled_counts: Option<Vec<Counts>>,
     /// The snapshots for the checkpoint that has begun.
@@ -39,7 +42,7 @@ impl Coordinator {
     pub(super) fn new(
         flow: Arc<FlowRun>,
         notices: Receiver<Notice>,
-        last: Checkpoint,
+        (last, standings): (Checkpoint, Vec<Standing>),
         store: Store,
         history: History,
     ) -> Self {
@@ -49,6 +52,7 @@ impl Coordinator {
             store,
             history,
             last,
+            standings,
             settled_counts: None,
             pending: None,
             over: Snapshots::new(),
@@ -65,6 +69,11 @@ impl Coordinator {
     /// must have asked for restarts.
     pub(super) fn can_restart(&self, is_asked_for: bool) -> bool {
         self.last.replays || (self.last.can_resume && is_asked_for)
+    }
+
+    /// Whether a task, known by its chain and its subtask, takes no more input.
+    pub(super) fn is_over(&self, task: (usize, usize)) -> bool {
+        self.over.contains_key(&task)
     }
 
     pub(crate) fn is_pending(&self) -> bool {
@@ -118,7 +127,9 @@ impl Coordinator {
         let is_whole = self.over.len() == self.flow.plan.tasks();
         let outcome = match self.flow.ending() {
             // Whoever closes a pipe early expects the start of the output the next time, too.
-            Some(Ending::Closed) if self.flow.plan.is_bounded() => {
+            Some(Ending::Closed)
+                if self.flow.plan.is_bounded() && !self.flow.post.has_been_used() =>
+            {
                 self.store.remove_all_but(0).map_err(failed)
             }
             _ if is_whole => self.complete(Snapshots::new()).map(drop),
@@ -177,6 +188,14 @@ impl Coordinator {
                 .map_err(failed)?;
         }
         self.store.prune().map_err(failed)?;
+        if checkpoint.redriven != self.last.redriven {
+            mark_redriven(&checkpoint, &flow.letters).map_err(failed)?;
+        }
+        let states = checkpoint
+            .operators
+            .iter()
+            .map(|operator| operator.state.as_ref());
+        self.standings = Standing::of_all(&flow.plan, states);
 
         let counts: Vec<Counts> = mem::take(&mut checkpoint.operators)
             .iter()
@@ -228,6 +247,7 @@ impl Coordinator {
         let missed: Vec<&mut Snapshot> = missed.collect();
         for snapshot in at_barrier.values_mut().chain(missed) {
             checkpoint.letters.extend(snapshot.letters.clone());
+            checkpoint.redriven.add_all(&snapshot.redriven);
             for node in &mut snapshot.nodes {
                 let operator = &mut checkpoint.operators[plan.nodes[node.node].operator];
                 operator.counts += node.counts;
@@ -238,6 +258,13 @@ impl Coordinator {
                     state.prepared.append(&mut node.prepared);
                 }
             }
+        }
+        // What had ended before a resume has done so, even if the end has yet to reach it again.
+        for (operator, standing) in checkpoint.operators.iter_mut().zip(&self.standings) {
+            operator
+                .state
+                .iter_mut()
+                .for_each(|state| state.has_ended |= standing.has_ended);
         }
         checkpoint
     }

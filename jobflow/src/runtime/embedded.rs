@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::sync::{Parker, Unparker};
 
-use super::{Attempt, Run, wire};
+use super::redrive::Desk;
+use super::{Attempt, RedriveReport, Run, wire};
 use crate::connector::ConnectorError;
+use crate::letters::LetterStore;
 use crate::operator::Fatal;
 use crate::shell::{CapturePanics, Failure, Kind, guard};
 use crate::task::{Ending, FlowRun, Notice, Polled, Task, Wiring};
@@ -25,6 +27,17 @@ const CHECKPOINT_SHARE: u32 = 15;
 impl Attempt {
     /// Runs the flow on these workers. Returns how it ended, unless it finished.
     pub(super) fn run(&mut self, run: &Run, workers: Vec<Worker>) -> Option<Ending> {
+        let desk = Desk::new(LetterStore::new(&run.state, run.info.name));
+        self.run_with(run, workers, desk).0
+    }
+
+    /// Also returns what became of the letters that were being redriven when it ended.
+    pub(super) fn run_with(
+        &mut self,
+        run: &Run,
+        workers: Vec<Worker>,
+        mut desk: Desk,
+    ) -> (Option<Ending>, Option<RedriveReport>) {
         let flow = &self.flow.clone();
         thread::scope(|scope| {
             let mut running = 0;
@@ -39,39 +52,42 @@ impl Attempt {
                 }
                 running += 1;
             }
-            self.coordinate(run, running);
+            self.coordinate(run, running, &mut desk);
         });
-        self.coordinator.conclude()
+        let ending = self.coordinator.conclude();
+        let report = desk.close(&self.coordinator, ending.as_ref());
+        (ending, report)
     }
 
     /// Returns when the workers have left.
-    fn coordinate(&mut self, run: &Run, mut workers: usize) {
-        let after = |start: Instant, least: Duration| {
-            start.checked_add(run.checkpoint_interval?.max(least))
+    fn coordinate(&mut self, run: &Run, mut workers: usize, desk: &mut Desk) {
+        let (interval, stop_deadline) = match desk.is_on_errand() {
+            true => (None, Duration::MAX),
+            false => (run.checkpoint_interval, run.stop_deadline),
         };
+        let after = |start: Instant, least: Duration| start.checked_add(interval?.max(least));
         let mut began = Instant::now();
         let mut next_checkpoint = after(began, Duration::ZERO);
         let mut stop_by: Option<Instant> = None;
         while workers > 0 {
+            let desk_due = desk.attend(&mut self.coordinator);
             let deadline = match self.flow.is_halting() {
                 true => stop_by.filter(|_| !self.flow.is_aborted()),
                 false => next_checkpoint.filter(|_| !self.coordinator.is_pending()),
             };
+            let deadline = deadline.filter(|&deadline| deadline <= desk_due);
             let notices = &self.coordinator.notices;
-            let notice = match deadline {
-                Some(deadline) => notices.recv_deadline(deadline).ok(),
-                None => notices.recv().ok(),
-            };
-            match notice {
+            match notices.recv_deadline(deadline.unwrap_or(desk_due)).ok() {
                 Some(Notice::WorkerLeft) => workers -= 1,
                 Some(Notice::Halting) => {
-                    stop_by = stop_by.or_else(|| Instant::now().checked_add(run.stop_deadline));
+                    stop_by = stop_by.or_else(|| Instant::now().checked_add(stop_deadline));
                 }
                 Some(Notice::Snapshot(snapshot)) => {
                     if let Some(cost) = self.coordinator.receive(snapshot) {
                         next_checkpoint = after(began, cost * CHECKPOINT_SHARE);
                     }
                 }
+                None if deadline.is_none() => {}
                 None if stop_by.is_some() => self.flow.abort(self.overdue(run)),
                 None => {
                     began = Instant::now();

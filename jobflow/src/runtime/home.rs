@@ -24,22 +24,28 @@ pub(crate) fn checkpoint_folder(root: &Path, job: &str, flow: &str) -> PathBuf {
 
 impl Home {
     pub(super) fn claim(run: &Run, flow: &str) -> Result<Self, StartError> {
-        let folder = checkpoint_folder(&run.state, run.info.name, flow);
-        let cannot = |error: io::Error| CheckpointError::new("keep state in", &run.state, error);
+        Home::claim_in(&LetterStore::new(&run.state, run.info.name), flow)
+    }
+
+    /// For the state folder and the job of these letters.
+    pub(super) fn claim_in(letters: &LetterStore, flow: &str) -> Result<Self, StartError> {
+        let folder = checkpoint_folder(&letters.state, &letters.job, flow);
+        let cannot =
+            |error: io::Error| CheckpointError::new("keep state in", &letters.state, error);
         create_folder(&folder, Access::Private).map_err(cannot)?;
         let lock = File::create(folder.with_file_name("lock")).map_err(cannot)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::Error(error)) => return Err(cannot(error).into()),
             Err(TryLockError::WouldBlock) => {
-                let (flow, state) = (flow.to_owned(), run.state.clone());
+                let (flow, state) = (flow.to_owned(), letters.state.clone());
                 return Err(StartError::InUse { flow, state });
             }
         }
         remove_staged_files(&folder).map_err(cannot)?;
         Ok(Home {
             checkpoints: Store::in_folder(&folder)?,
-            letters: LetterStore::new(&run.state, run.info.name),
+            letters: letters.clone(),
             given_up: Some(folder.with_file_name("given-up")),
             _lock: Some(lock),
         })

@@ -7,6 +7,7 @@ use std::task::Waker;
 
 use super::basis::{Basis, Origin, new_id};
 use super::connectors::ask;
+use super::redrive::{Standing, mark_redriven};
 use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError};
 use crate::checkpoint::{Checkpoint, Inheritance, SavedState, Stage, Thoroughness};
 use crate::connector::{ConnectorError, SinkStart};
@@ -18,15 +19,17 @@ use crate::task::{FlowRun, Inputs};
 
 /// A flow that has been checked.
 pub(crate) struct Opening {
-    plan: Plan,
-    basis: Basis,
+    pub(super) plan: Plan,
+    pub(super) basis: Basis,
     inheritance: Inheritance,
-    splits: Vec<Vec<Split>>,
+    pub(super) splits: Vec<Vec<Split>>,
     /// By their names.
     sink_ids: BTreeMap<String, String>,
     /// That of the last checkpoint in the store, once the flow is open.
     number: u64,
     overwrite: bool,
+    /// It is resumed only to redrive letters, and reads nothing but its tables.
+    is_errand: bool,
 }
 
 /// A flow that is ready for its tasks.
@@ -45,7 +48,7 @@ impl Opening {
         let named: Vec<(&str, &Home)> = plans.iter().map(|plan| &*plan.flow).zip(homes).collect();
         let bases = Basis::choose(run, &named)?;
         // Inputs first, so that a mistyped path leaves no output folder behind.
-        let open = |((plan, basis), home)| Opening::with_inputs(run, plan, basis, home);
+        let open = |((plan, basis), home)| Opening::with_inputs(run, plan, basis, home, false);
         let openings: Vec<Self> = plans
             .into_iter()
             .zip(bases)
@@ -66,13 +69,19 @@ impl Opening {
         let connectors = Connectors::of(&plan);
         let open = || {
             let basis = Basis::latest(run, &plan.flow, home)?;
-            let opening = Opening::with_inputs(run, plan, basis, home)?;
+            let opening = Opening::with_inputs(run, plan, basis, home, false)?;
             opening.start_sinks().map(|()| opening)
         };
         (open(), connectors)
     }
 
-    fn with_inputs(run: &Run, plan: Plan, basis: Basis, home: &Home) -> Result<Self, StartError> {
+    pub(super) fn with_inputs(
+        run: &Run,
+        plan: Plan,
+        basis: Basis,
+        home: &Home,
+        is_errand: bool,
+    ) -> Result<Self, StartError> {
         let saved = &basis.checkpoint;
         // Only a misfit is dropped, and it may show in a single key.
         let thoroughness = match run.dropped_states.is_empty() {
@@ -94,6 +103,7 @@ impl Opening {
             inheritance,
             splits: vec![Vec::new(); plan.nodes.len()],
             overwrite: run.overwrite,
+            is_errand,
             plan,
             basis,
         };
@@ -122,6 +132,11 @@ impl Opening {
         if let Some((_, state)) = &self.inheritance.states[operator] {
             let resume = || {
                 let mut splits = Split::all_in(&state.parts)?;
+                let is_read = self.plan.setups[node].feeds_a_table
+                    && splits.iter().any(|split| !split.has_ended);
+                if self.is_errand && !is_read {
+                    return Ok(splits);
+                }
                 source.resume(&mut splits).map(|()| splits)
             };
             match ask(resume) {
@@ -148,7 +163,7 @@ impl Opening {
         }
     }
 
-    fn start_sinks(&self) -> Result<(), StartError> {
+    pub(super) fn start_sinks(&self) -> Result<(), StartError> {
         let mut sinks = self.plan.sinks();
         sinks.try_for_each(|(operator, sink)| {
             self.ask(operator, || sink.start(&self.sink_start(operator)))
@@ -165,6 +180,11 @@ impl Opening {
             site: Box::new(self.plan.operators[operator].site.clone()),
             failure: Box::new(fatal.into_failure().describe()),
         })
+    }
+
+    pub(super) fn standings(&self) -> Vec<Standing> {
+        let states = self.inheritance.states.iter();
+        Standing::of_all(&self.plan, states.map(|state| Some(&state.as_ref()?.1)))
     }
 
     pub(crate) fn workers(&self) -> usize {
@@ -189,7 +209,7 @@ impl Opening {
         let (origin, checkpoint) = (self.basis.origin, &mut self.basis.checkpoint);
         let letters = start_run(&home.letters, &self.plan.flow, &checkpoint.run)?;
         // A letter whose record will not be read again is all that is left of it.
-        let is_read_again = origin == Origin::Store && checkpoint.replays;
+        let is_read_again = origin == Origin::Store && checkpoint.cuts_later_letters();
         checkpoint.letters = letters.rewind(is_read_again.then_some(&checkpoint.letters))?;
         let resumed = (checkpoint.stage != Stage::Started)
             .then(|| ResumeReport::of(checkpoint, origin == Origin::Savepoint));
@@ -197,6 +217,8 @@ impl Opening {
         let checkpoint = self.store_start(home)?;
         home.take_up()?;
         history.events().can_resume = checkpoint.can_resume;
+        mark_redriven(&checkpoint, &letters)?;
+        let standings = self.standings();
 
         let parts = |state: Option<_>| {
             state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)
@@ -217,10 +239,13 @@ impl Opening {
             notify,
         ));
         recall_examples(&flow);
+        if !checkpoint.inherited_letters.is_empty() {
+            flow.board.note_letter();
+        }
         let coordinator = Coordinator::new(
             flow.clone(),
             notices,
-            checkpoint,
+            (checkpoint, standings),
             home.checkpoints.clone(),
             history.clone(),
         );

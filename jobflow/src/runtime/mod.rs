@@ -8,6 +8,7 @@ mod error;
 mod history;
 mod home;
 mod launch;
+mod redrive;
 mod report;
 mod run;
 mod runner;
@@ -26,6 +27,9 @@ pub(crate) use history::History;
 pub use history::{CheckpointReport, RestartReport, ResumeReport};
 pub(crate) use home::Home;
 pub(crate) use launch::{Attempt, Opening};
+#[cfg(feature = "cli")]
+pub(crate) use redrive::{Action, Order};
+pub use redrive::{RedriveReport, Stay, Stayed};
 pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, WatermarkReport};
 #[cfg(feature = "cli")]
 pub(crate) use run::DEFAULT_STATE;

@@ -91,6 +91,10 @@ impl Running {
         spawned.map(|()| running).map_err(StartError::Thread)
     }
 
+    pub(super) fn run(&self) -> &Run {
+        &self.job.run
+    }
+
     /// The job as it stands now.
     pub fn report(&self) -> Report {
         let flows = self.job.flows.iter().map(|slot| self.job.report_on(slot));

@@ -17,6 +17,18 @@ pub(crate) struct Entry {
     pub(crate) record: Stored,
     pub(crate) origin: Option<Origin>,
     pub(crate) event_time: Option<i64>,
+    /// `None` if what failed was not a record of a stream.
+    #[serde(default)]
+    pub(crate) way: Option<Way>,
+}
+
+/// How a record came to its operator.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Way {
+    /// Which of the operator's nodes had it.
+    pub(crate) part: usize,
+    /// Which input of that node it came by, if that has several.
+    pub(crate) input: usize,
 }
 
 /// A failed record, in the form that keeps the most of it.

@@ -24,7 +24,7 @@ pub(crate) use counts::Meter;
 pub use description::{Description, Kind, Location};
 pub use directive::Directive;
 pub use domain::{DomainError, Downcaster, directive_of};
-pub(crate) use entry::{Entry, Stored};
+pub(crate) use entry::{Entry, Stored, Way};
 pub use failure::{Failure, IntoFailure};
 pub use fault::{ErrorHandler, Fault};
 pub(crate) use fault::{Handler, Policy};

@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{
-    Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, Watch, guard,
+    Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, Watch, Way, guard,
 };
 use crate::record::{Batch, Origin, Record};
 use crate::time::Now;
 
 pub(crate) struct Shell {
     operator: usize,
+    /// Which of its operator's nodes it is on.
+    pub(crate) part: usize,
     name: String,
     subtask: usize,
     policy: Policy,
@@ -52,6 +54,8 @@ pub(crate) struct Subject {
     pub(crate) record: Stored,
     pub(crate) origin: Option<Origin>,
     pub(crate) event_time: Option<i64>,
+    /// The input that it came by, if it is a record of one.
+    pub(crate) input: Option<usize>,
 }
 
 impl Subject {
@@ -60,6 +64,7 @@ impl Subject {
             record,
             origin: None,
             event_time: None,
+            input: None,
         }
     }
 
@@ -68,6 +73,7 @@ impl Subject {
             record: Stored::of(&batch.records::<T>()[row]),
             origin: batch.origin(row),
             event_time: batch.times.get(row).copied(),
+            input: Some(batch.input),
         }
     }
 }
@@ -83,6 +89,7 @@ impl Shell {
     ) -> Self {
         Shell {
             operator,
+            part: 0,
             name: name.to_owned(),
             subtask,
             policy,
@@ -192,6 +199,10 @@ impl Shell {
                 record: subject.record,
                 origin: subject.origin,
                 event_time: subject.event_time,
+                way: subject.input.map(|input| Way {
+                    part: self.part,
+                    input,
+                }),
             }
         };
         match directive {

@@ -2,9 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use crate::connector::{ConnectorError, Source, Subtask, claim_terminal};
+use crate::connector::{ConnectorError, DecodeAgain, Source, Subtask, claim_terminal};
 use crate::files::{
-    Csv, FileReader, FileSplit, Format, Inputs, JsonLines, Lines, Options, input_options,
+    Csv, FileReader, FileSplit, Format, Inputs, JsonLines, Lines, Options, decode_again,
+    input_options,
 };
 
 /// A source that reads standard input to its end, as [`Files`](crate::Files) reads a file.
@@ -87,6 +88,10 @@ impl<F: Format> Source for Stdin<F> {
 
     fn open(&self, split: FileSplit, subtask: &Subtask) -> Result<Self::Reader, ConnectorError> {
         self.inputs.open(&self.options, split, subtask)
+    }
+
+    fn decode_again(&self, positions: Vec<FileSplit>) -> Option<DecodeAgain<'_, F::Record>> {
+        Some(decode_again(&self.options, positions))
     }
 
     fn close(&self) {

@@ -9,7 +9,7 @@ use crate::operator::fold::{self, Fold};
 use crate::operator::join::{Side, tag};
 use crate::operator::key_by::KeyAccess;
 use crate::operator::window::{combine_panes, windows};
-use crate::plan::{Input, Node, Placement, Route, TimeUse, Work};
+use crate::plan::{Closes, Input, Node, Placement, Route, TimeUse, Work};
 use crate::record::{Key, Record};
 use crate::shell::Failure;
 use crate::time::{Clock, Shape};
@@ -64,6 +64,7 @@ impl Grouping {
                     .as_ref()
                     .map_or_else(|| "no window".to_owned(), Shape::to_string),
             ),
+            closes: Some(Closes::of_grouping(self.shape.as_ref(), self.lateness)),
             needs_end: self.shape.is_none(),
             needs_order: node.needs_order || matches!(self.shape, Some(Shape::Counted(_))),
             ..node

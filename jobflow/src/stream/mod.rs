@@ -21,6 +21,8 @@ pub use table::Table;
 pub(crate) use tip::Tip;
 pub use windowed::WindowedStream;
 
+use crate::record::Record;
+
 /// Records of type `T`, on their way through a flow.
 ///
 /// Closures borrow their record, so that it is still there for a dead letter if they fail. Under
@@ -32,9 +34,9 @@ pub struct Stream<T> {
     record: PhantomData<fn() -> T>,
 }
 
-impl<T> Stream<T> {
+impl<T: Record> Stream<T> {
     fn at(tip: Tip) -> Self {
-        let record = PhantomData;
+        let (tip, record) = (tip.carrying::<T>(), PhantomData);
         Stream { tip, record }
     }
 }

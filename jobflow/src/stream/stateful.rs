@@ -9,7 +9,7 @@ use crate::operator::Factory;
 use crate::operator::stateful::{
     self, EventTimers, OnTimer, ProcessContext, SideOutput, WallTimers,
 };
-use crate::plan::{Node, Port, Route, TimeUse, Work};
+use crate::plan::{Closes, Node, Port, Route, TimeUse, Work};
 use crate::record::{Key, Record};
 use crate::shell::{CodeSpan, Failure, Site};
 use crate::state::State;
@@ -211,6 +211,8 @@ impl<K: Key, S: State + Default, U: Record, Timers: 'static> AwaitsTimer<K, S, U
     ) -> Stream<U> {
         let stream = (self.tip).stateful("process", (self.unfinished)(Arc::new(call)));
         stream.tip.configure(|operator| operator.site = self.site);
+        // The end of the input fires all timers.
+        stream.tip.graph.borrow_mut().nodes[stream.tip.port.node].closes = Some(Closes::AtEnd);
         stream
     }
 
@@ -223,7 +225,7 @@ impl<K: Key, S: State + Default, U: Record, Timers: 'static> AwaitsTimer<K, S, U
 
 impl Tip {
     #[track_caller]
-    fn stateful<U>(self, kind: &'static str, factory: Factory) -> Stream<U> {
+    fn stateful<U: Record>(self, kind: &'static str, factory: Factory) -> Stream<U> {
         let tip = self.routed(Route::ByKey);
         let node = Node {
             needs_order: true,
@@ -303,6 +305,7 @@ impl<T: Record> Stream<T> {
             port,
             route: Route::Forward,
             site: None,
+            decode: None,
             graph: self.tip.graph.clone(),
         })
     }

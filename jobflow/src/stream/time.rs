@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{KeyedStream, Stream, Tip};
 use crate::operator::event_time::event_time;
 use crate::operator::interval_join::interval_join;
-use crate::plan::{Node, Placement, Route, TimeUse, Work};
+use crate::plan::{Closes, Node, Placement, Route, TimeUse, Work};
 use crate::record::{Key, Record};
 use crate::shell::Failure;
 use crate::time::{EventTime, span};
@@ -129,6 +129,7 @@ impl<K: Key, T: Record + Clone> KeyedStream<K, T> {
                 span(after)
             )),
             time: TimeUse::Watches,
+            closes: Some(Closes::Interval),
             ..tip.next_node("interval_join", Work::Step(factory))
         };
         tip.require_time(&tip, "the left side of this join");

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::operator::{Factory, Options};
 use crate::plan::{Graph, Input, Node, OperatorSpec, Port, Route, Work};
+use crate::record::{Batch, Decode, Record};
 use crate::shell::{CodeSpan, Site};
 
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub(crate) struct Tip {
     pub(super) route: Route,
     /// What a macro has said about the next operator.
     pub(super) site: Option<&'static Site>,
+    /// Set once the type of the records is known, unless they have keys.
+    pub(super) decode: Option<Decode>,
 }
 
 impl Tip {
@@ -25,6 +28,7 @@ impl Tip {
             port,
             route: Route::Forward,
             site: None,
+            decode: None,
         }
     }
 
@@ -32,6 +36,7 @@ impl Tip {
         Input {
             from: self.port,
             route: self.route,
+            decode: self.decode,
         }
     }
 
@@ -82,6 +87,12 @@ impl Tip {
 
     pub(super) fn is_timed(&self) -> bool {
         self.graph.borrow().nodes[self.port.node].is_timed
+    }
+
+    /// Lets dead letters of the next node be redriven.
+    pub(super) fn carrying<T: Record>(self) -> Self {
+        let decode: Option<Decode> = Some(Batch::decode::<T>);
+        Tip { decode, ..self }
     }
 
     pub(super) fn routed(self, route: Route) -> Self {

@@ -214,6 +214,7 @@ impl<K: Key, T: Record + Clone> WindowedStream<K, T> {
         call: impl Fn(&K, Window, &[T]) -> Result<U, Failure> + Send + Sync + 'static,
     ) -> Stream<Windowed<K, U>> {
         let gathered = self.grouping.fold(self.stream, "apply", gathering());
+        let gathered = gathered.carrying::<Windowed<K, Vec<T>>>();
         Stream::at(gathered.finished("calls the closure", apply(call)))
     }
 

@@ -155,7 +155,8 @@ fn context(flow: &FlowRun, node: usize, subtask: &Subtask, now: Now) -> Context 
         budget: flow.spending.clone(),
     };
     let meter = flow.meters[node][subtask.index].clone();
-    let shell = Shell::new(index, &operator.name, subtask.index, policy, meter, now);
+    let mut shell = Shell::new(index, &operator.name, subtask.index, policy, meter, now);
+    shell.part = plan.part_of(node);
     let routes_by_key = plan.edges.iter().any(|edge| {
         edge.route == Route::ByKey
             && edge.port.is_some_and(|port| port.node == node)

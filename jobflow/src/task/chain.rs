@@ -54,7 +54,7 @@ impl Stage {
         }
     }
 
-    fn receive(&mut self, event: Event) {
+    pub(super) fn receive(&mut self, event: Event) {
         let is_wanted = match &event {
             Event::Records(batch) if self.table == Some(batch.input) => true,
             Event::Records(batch) if self.cx.shell.counts_records => {

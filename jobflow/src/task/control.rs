@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
-use super::{Ending, Snapshot};
+use super::{Ending, Post, Snapshot};
+use crate::checkpoint::labels_of;
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
 use crate::operator::Board;
 use crate::operator::source::Split;
@@ -57,6 +58,7 @@ pub(crate) struct FlowRun {
     pub(crate) inquiry: Option<Arc<Inquiry>>,
     /// For each operator, its first dead letter.
     pub(crate) examples: Vec<OnceLock<DeadLetter>>,
+    pub(crate) post: Post,
     /// For each worker.
     pub(crate) wakers: Vec<Waker>,
     /// A handle for each task that has yet to restore, so that the last one frees the memory.
@@ -89,10 +91,6 @@ impl FlowRun {
                 .collect()
         };
         let meters: Vec<Vec<Arc<Meter>>> = (0..plan.nodes.len()).map(meters).collect();
-        let labels = plan.operators.iter().map(|operator| OperatorLabel {
-            name: operator.name.clone(),
-            site: operator.site.clone(),
-        });
         let board = board_for(&plan, &mut inputs.splits, &wakers);
         let dead = inputs.counts.iter().map(|counts| counts.dead).sum();
         if dead > 0 {
@@ -106,7 +104,8 @@ impl FlowRun {
         FlowRun {
             job,
             letters,
-            labels: labels.collect(),
+            labels: labels_of(&plan),
+            post: Post::default(),
             board: Arc::new(board),
             splits: inputs.splits,
             earlier_counts: inputs.counts,

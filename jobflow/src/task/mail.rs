@@ -4,19 +4,25 @@ use std::sync::Arc;
 
 use super::{Ending, FlowRun};
 use crate::connector::ConnectorError;
-use crate::letters::{DeadLetter, Header, LetterWriter, StoreError};
+use crate::letters::{DeadLetter, Header, LetterSet, LetterWriter, StoreError};
 use crate::shell::Entry;
 
 pub(super) struct Mail {
     flow: Arc<FlowRun>,
     writer: LetterWriter,
+    /// The letters that the task has taken back since its last snapshot.
+    pub(super) redriven: LetterSet,
 }
 
 impl Mail {
     pub(super) fn new(flow: Arc<FlowRun>, subtask: usize) -> Self {
         let header = Header::new(flow.job, &flow.plan.flow, subtask, flow.labels.clone());
         let writer = LetterWriter::new(&flow.letters, header);
-        Mail { flow, writer }
+        Mail {
+            flow,
+            writer,
+            redriven: LetterSet::default(),
+        }
     }
 
     /// Stores the entries, and returns them as letters if they are `wanted`.

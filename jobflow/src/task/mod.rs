@@ -10,6 +10,7 @@ mod exchange;
 mod gate;
 mod mail;
 mod pace;
+mod redrive;
 mod snapshot;
 mod watch;
 
@@ -24,6 +25,7 @@ pub(crate) use exchange::Outlet;
 use gate::Gate;
 pub(crate) use gate::Inlet;
 use pace::Pace;
+pub(crate) use redrive::{Parcel, Post};
 pub(crate) use snapshot::{Point, Snapshot};
 
 use crate::operator::{Event, Signal};
@@ -104,7 +106,7 @@ impl Task {
                 return self.finish();
             } else if self.flush_by.is_some_and(|time| time <= now.instant) {
                 self.flush()?;
-            } else {
+            } else if !self.take_parcel() {
                 self.feed()?;
             }
         }
@@ -137,10 +139,11 @@ impl Task {
 
     fn feed(&mut self) -> Result<(), Ending> {
         let requested = self.flow.requested_checkpoint();
+        let may_read = self.awaited_tables.is_empty() && !self.is_paused();
         let signal = match &mut self.head {
             Head::Source(_) if self.flow.is_halting() => Signal::Halt,
             Head::Source(_) if requested > self.barrier.0 => Signal::Barrier(requested),
-            Head::Source(pace) if self.awaited_tables.is_empty() => Signal::Pull(pace.records),
+            Head::Source(pace) if may_read => Signal::Pull(pace.records),
             Head::Source(_) => return Ok(()),
             Head::Gate(gate) => match gate.next() {
                 Some(Event::Signal(signal)) => signal,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Ending;
 use super::chain::Chain;
+use crate::letters::LetterSet;
 use crate::operator::Fatal;
 use crate::operator::sink::Prepared;
 use crate::shell::{Counts, guard};
@@ -17,6 +18,8 @@ pub(crate) struct Snapshot {
     pub(crate) nodes: Vec<NodeSnapshot>,
     /// The name and length of its segment of dead letters.
     pub(crate) letters: Option<(String, u64)>,
+    /// The letters that it has taken back since its last snapshot.
+    pub(crate) redriven: LetterSet,
 }
 
 /// Where in its input a task took a snapshot. Its last one stands for it in all later checkpoints.
@@ -56,6 +59,7 @@ impl Chain {
             point,
             nodes: nodes.collect(),
             letters: self.mail.extent()?,
+            redriven: mem::take(&mut self.mail.redriven),
         })
     }
 

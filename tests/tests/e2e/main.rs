@@ -8,6 +8,7 @@ mod macros;
 mod models;
 mod operators;
 mod recovery;
+mod redrive;
 mod runtime;
 mod shell;
 mod state;

@@ -3,22 +3,16 @@
 use annotate_snippets::Level;
 use clap::ArgMatches;
 
+use super::choice::find;
 use super::json_line;
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::{Abort, Exit, args, output};
 use crate::job::JobEntry;
 use crate::letters::{DeadLetter, LetterStore};
 
-pub(in crate::cli) fn show(job: &JobEntry, args: &ArgMatches) -> Result<Exit, Abort> {
-    let (job, state) = (job.info.name, args::state(args));
+pub(super) fn show(job: &JobEntry, args: &ArgMatches) -> Result<Exit, Abort> {
     let id = args.get_one::<String>("id").map_or("", String::as_str);
-    let found = LetterStore::new(state, job).find(id);
-    let found = found.map_err(|error| Abort::Failed(Diagnostic::of_error(&error)))?;
-    let letter = found.ok_or_else(|| {
-        let state = state.display();
-        Diagnostic::error(format!("job `{job}` has no dead letter `{id}` in {state}"))
-            .help("`dead-letters list` gives ids, and `--state DIR` names another folder")
-    })?;
+    let letter = find(&LetterStore::new(args::state(args), job.info.name), id)?;
     output::print(&match args.get_flag("json") {
         true => json_line(&letter).map_err(Abort::Stdout)?,
         false => describe(&letter).render(),

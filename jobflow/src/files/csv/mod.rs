@@ -63,6 +63,7 @@ impl<T> Clone for Csv<T> {
 
 impl<T: Record> Format for Csv<T> {
     const NAME: &str = "CSV";
+    const DEPENDS_ON_HEAD: bool = true;
     type Record = T;
     type Decoder = row::RowDecoder<T>;
 

@@ -2,6 +2,7 @@
 //! [`stripe`] if it can be read from the middle and by [`stream`] if not; and [`reader`] decodes the
 //! chunks.
 
+mod again;
 mod cutter;
 mod fingerprint;
 mod listing;
@@ -18,12 +19,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub(crate) use again::decode_again;
 pub(crate) use reader::FileReader;
 pub(crate) use split::FileSplit;
 
 use super::claims::{Claim, real_path};
 use super::{Files, Format, Options, lock};
-use crate::connector::{ConnectorError, Source, Subtask};
+use crate::connector::{ConnectorError, DecodeAgain, Source, Subtask};
 use fingerprint::Fingerprint;
 use split::Access;
 use stripe::{Share, SharedStarts};
@@ -109,6 +111,10 @@ impl<F: Format> Source for Files<F> {
 
     fn open(&self, split: FileSplit, subtask: &Subtask) -> Result<Self::Reader, ConnectorError> {
         self.inputs.open(&self.options, split, subtask)
+    }
+
+    fn decode_again(&self, positions: Vec<FileSplit>) -> Option<DecodeAgain<'_, F::Record>> {
+        Some(decode_again(&self.options, positions))
     }
 
     fn close(&self) {

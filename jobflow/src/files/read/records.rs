@@ -118,7 +118,7 @@ fn as_text<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Option<&'a str> 
 }
 
 #[cold]
-fn not_text(encoding: &'static Encoding) -> Failure {
+pub(super) fn not_text(encoding: &'static Encoding) -> Failure {
     let name = encoding.name();
     let advice = "if the file has another encoding, name it, as in `.encoding(\"windows-1252\")`";
     format!("the record is not valid {name}; {advice}").into()

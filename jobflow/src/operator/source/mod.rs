@@ -9,10 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operator, Setup, SplitId};
 use crate::connector::{ConnectorError, Source};
-use crate::record::{RecordType, codec};
+use crate::record::{Batch, Origin, RecordType, codec};
+use crate::shell::Failure;
 use crate::state::{Saved, StateError};
 use crate::time::BEFORE_TIME;
 use reading::Reading;
+
+/// Makes a batch of one record, from input that was rejected.
+pub(crate) type ErasedDecode<'a> =
+    Box<dyn FnMut(&[u8], Option<&Origin>) -> Result<Batch, Failure> + 'a>;
 
 /// A source with its types erased.
 pub(crate) trait AnySource: Send + Sync {
@@ -26,6 +31,7 @@ pub(crate) trait AnySource: Send + Sync {
     fn operator(self: Arc<Self>, splits: Vec<Split>, setup: &Setup) -> Box<dyn Operator>;
     /// Checks that the input still fits these splits, and works out what is not saved of them.
     fn resume(&self, splits: &mut [Split]) -> Result<(), ConnectorError>;
+    fn decode_again(&self, splits: &[Split]) -> Option<ErasedDecode<'_>>;
     fn close(&self);
     fn retire(&self);
 }
@@ -120,6 +126,16 @@ impl<S: Source> AnySource for S {
 
     fn operator(self: Arc<Self>, splits: Vec<Split>, setup: &Setup) -> Box<dyn Operator> {
         Box::new(Reading::new(self, splits, setup.clone()))
+    }
+
+    fn decode_again(&self, splits: &[Split]) -> Option<ErasedDecode<'_>> {
+        let positions = splits
+            .iter()
+            .map(|split| codec::decode(&split.position).ok());
+        let mut decode = Source::decode_again(self, positions.collect::<Option<_>>()?)?;
+        Some(Box::new(move |bytes, origin| {
+            Ok(Batch::new(vec![decode(bytes, origin)?]))
+        }))
     }
 
     fn close(&self) {

@@ -254,8 +254,11 @@ impl<S: Source> Reading<S> {
 }
 
 impl<S: Source> Operator for Reading<S> {
-    fn process(&mut self, _: &mut Batch, _: &mut Context) -> Outcome {
-        unreachable!("a source has no input")
+    /// Its only input is dead letters that have decoded at last.
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        cx.count_ok(batch.len());
+        cx.emit(batch.take());
+        Ok(Step::Done)
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {

@@ -1,0 +1,85 @@
+//! Reading one file of letters.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Take};
+use std::iter;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::format::{self, Header, OperatorLabel};
+use super::{DeadLetter, StoreError};
+use crate::shell::Entry;
+
+/// A letter as it is stored.
+pub(crate) struct Filed {
+    /// It has the entry's operator.
+    pub(crate) header: Arc<Header>,
+    pub(crate) number: u64,
+    /// The length of the segment up to here, this letter included.
+    pub(crate) end: u64,
+    pub(crate) entry: Entry,
+}
+
+impl Filed {
+    pub(crate) fn id(&self) -> String {
+        format::id_of(&self.header.segment, self.number)
+    }
+
+    pub(crate) fn operator(&self) -> &OperatorLabel {
+        &self.header.operators[self.entry.operator]
+    }
+
+    pub(super) fn into_letter(self) -> Option<DeadLetter> {
+        DeadLetter::assemble(&self.header, self.number, self.entry)
+    }
+}
+
+pub(super) fn read_segment(path: PathBuf) -> impl Iterator<Item = Result<Filed, StoreError>> {
+    let mut segment = Some(Segment::open(&path));
+    iter::from_fn(move || {
+        let mut step = || -> io::Result<Option<Filed>> {
+            let Some(mut open) = segment.take().transpose()?.flatten() else {
+                return Ok(None);
+            };
+            let letter = open.next()?;
+            segment = letter.is_some().then_some(Ok(Some(open)));
+            Ok(letter)
+        };
+        step().map_err(StoreError::reading(&path)).transpose()
+    })
+}
+
+struct Segment {
+    /// Its limit counts the bytes down.
+    input: Take<BufReader<File>>,
+    header: Arc<Header>,
+    letters: u64,
+}
+
+impl Segment {
+    fn open(path: &Path) -> io::Result<Option<Self>> {
+        let mut input = BufReader::new(File::open(path)?).take(u64::MAX);
+        let header = format::read_start(&mut input, &format::SEGMENT)?;
+        Ok(header.map(|header| Segment {
+            input,
+            header,
+            letters: 0,
+        }))
+    }
+
+    fn next(&mut self) -> io::Result<Option<Filed>> {
+        let Some(entry) = format::read_frame::<Entry>(&mut self.input)? else {
+            return Ok(None);
+        };
+        if entry.operator >= self.header.operators.len() {
+            return Err(format::invalid("it is damaged: a letter names no operator"));
+        }
+        self.letters += 1;
+        Ok(Some(Filed {
+            header: self.header.clone(),
+            number: self.letters,
+            end: u64::MAX - self.input.limit(),
+            entry,
+        }))
+    }
+}
