@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 
 /// Prints what it reads. Run one flow at a time.
 #[derive(Job)]
-struct Pipe {}
+struct Pipe {
+    /// It has the name of a flag of `dead-letters redrive`.
+    #[expect(dead_code, reason = "only its flag matters")]
+    kind: Option<String>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Item {

@@ -108,7 +108,9 @@ fn letters_of_a_pipe_are_redriven_without_it() {
         "{\"name\":\"a\",\"count\":1}\n{}\n",
     )
     .exits(0);
-    let redriven = pipe.run("dead-letters redrive").exits(3);
+    let redriven = pipe
+        .run("dead-letters redrive --kind decode --job-kind any")
+        .exits(3);
     redriven.tells(&["1 `source`", "it does not decode: missing field `name`"]);
 }
 
@@ -186,4 +188,16 @@ fn a_damaged_list_of_resolved_letters_is_an_error() {
     let refused = probe.run("dead-letters redrive --output out").exits(2);
     refused.tells(&["discarded", "cut short"]);
     assert_eq!(probe.output("out").len(), 7);
+}
+
+#[test]
+fn stored_lists_of_resolved_letters_are_read() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/resolved-v1");
+    let (store, all) = (LetterStore::new(fixture, "probe"), Selection::new());
+    // Of three letters, the first is discarded and the second redriven.
+    let letters = store.letters(&all).unwrap();
+    let errors: Vec<String> = letters
+        .map(|letter| letter.unwrap().failure.error)
+        .collect();
+    assert_eq!(errors, ["number 2 is too low"]);
 }
