@@ -15,6 +15,7 @@ use crate::syntax::{constant_duration, one_of};
 const DIRECTIVES: &[(&str, &str)] = &[
     ("dead_letter", "DeadLetter"),
     ("skip", "Skip"),
+    ("wait", "Wait"),
     ("restart", "Restart"),
     ("stop", "Stop"),
     ("escalate", "Escalate"),

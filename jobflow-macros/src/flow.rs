@@ -23,6 +23,7 @@ const FLOW_KEYS: &[Key<Keys>] = &[
     keys::RESTART,
     keys::ERROR_BUDGET,
     keys::OPTIONAL,
+    keys::SLA,
     keys::CRATE,
 ];
 const HELPER_KEYS: &[Key<Keys>] = &[keys::CRATE];
@@ -195,6 +196,10 @@ fn registration(function: &ItemFn, job: &Path, name: &str, keys: &Keys) -> Token
     let ident = &function.sig.ident;
     let place = place_of(ident.span());
     let (defaults, is_optional) = (keys.defaults(), keys.optional);
+    let sla = crate::syntax::option(keys.sla.map(|sla| {
+        let (seconds, nanoseconds) = (sla.as_secs(), sla.subsec_nanos());
+        quote!(::core::time::Duration::new(#seconds, #nanoseconds))
+    }));
 
     let [env, any] = ["env", "any"].map(|name| Ident::new(name, Span::mixed_site()));
     let settings = quote!(#private::job_of::<#job>(#any)?);
@@ -222,6 +227,7 @@ fn registration(function: &ItemFn, job: &Path, name: &str, keys: &Keys) -> Token
                 #place,
                 #defaults
                 is_optional: #is_optional,
+                sla: #sla,
                 build: |#env, #any| {
                     #check
                     let #outcome = #ident(#env, #argument);

@@ -32,6 +32,7 @@ pub(crate) struct Keys {
     pub(crate) error_budget: Option<Constant>,
     pub(crate) supervision: Option<Constant>,
     pub(crate) optional: bool,
+    pub(crate) sla: Option<Duration>,
     pub(crate) library: Option<Path>,
     pub(crate) default: Option<LitStr>,
     pub(crate) skip: bool,
@@ -79,6 +80,11 @@ pub(crate) const OPTIONAL: Key<Keys> = Key {
         keys.optional = true;
         Ok(())
     },
+};
+pub(crate) const SLA: Key<Keys> = Key {
+    name: "sla",
+    example: "sla = \"2s\"",
+    read: |keys, input| duration(&as_text(input)?).map(|sla| keys.sla = Some(sla)),
 };
 pub(crate) const CRATE: Key<Keys> = Key {
     name: "crate",

@@ -33,6 +33,7 @@ use syn::parse_macro_input;
 /// | `on_error = skip` | What a failed record leads to: `dead_letter`, `skip`, `restart`, `stop`, `escalate`, `retry` or `retry(attempts = 5, backoff = "200ms")`. |
 /// | `restart = none` | When the flow is restarted after it has failed: `none`, `fixed_delay(3, delay = "10s")`, `failure_rate(3, per = "5m")` or `exponential_delay(delay = "1s", max = "5m")`. |
 /// | `error_budget = count(100)` | How many dead letters the flow may have before it stops: `count(100)` or `ratio(0.01)`, each perhaps with `per = "1m"`. |
+/// | `sla = "2s"` | Records that take longer from their source to the end of a stream are counted and reported. |
 /// | `optional` | The flow may fail without failing the job. |
 /// | `crate = "path"` | Where `jobflow` is, if it was renamed or re-exported. |
 ///

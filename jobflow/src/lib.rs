@@ -23,6 +23,7 @@ mod letters;
 mod memory;
 mod operator;
 mod plan;
+mod poll;
 mod record;
 mod runtime;
 mod shell;
@@ -43,14 +44,18 @@ pub use files::{Csv, Files, JsonLines, Lines};
 pub use job::{Job, Secret};
 pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, Selection, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
+#[cfg(feature = "calls")]
+pub use operator::call::{Breaker, Call, Fallback, MaybeFallback, NoFallback, idempotency_key};
 pub use operator::flat_map::Collector;
 pub use operator::lookup::Rows;
 pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, WallTimers};
+pub use poll::Poll;
 pub use record::{Key, Origin, Record};
 pub use runtime::{
     CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, OverdueReport,
     RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner, Running,
     StartError, Stay, Stayed, Supervision, WatermarkReport,
+SlaReport,
 };
 pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,
@@ -74,8 +79,10 @@ pub mod prelude {
     pub use crate::{
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
         Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome,
-        RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin, Stream, Sum,
-        Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow, millis, mins,
+        Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin, Stream,
+        Sum, Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow, millis, mins,
         operators, plain, reject, secs,
     };
+    #[cfg(feature = "calls")]
+    pub use crate::{Breaker, Call, idempotency_key};
 }

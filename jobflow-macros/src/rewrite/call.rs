@@ -6,6 +6,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprClosure, ExprMethodCall, Pat, PatType, Token, Type};
 
+use super::arguments;
 use super::closure::{self, Ending};
 use super::mistakes;
 use super::scope::Scope;
@@ -84,9 +85,14 @@ impl<'a> Rewriter<'a> {
             (Treatment::WrapWithResource, _) => self.wrap_with_resource(call),
             _ => {}
         }
+        if call.method == "source" {
+            arguments::wrap_poll(call, scope, self.private);
+        }
+        let has_fallback = arguments::wrap_fallback(call, scope, self.private);
         self.attach_site(call, site);
         if table::introduces_type(&call.method.to_string()) {
-            silence_if_unsound(call);
+            let typed = has_fallback.then(|| arguments::with_record_type(call));
+            silence_if_unsound(call, typed);
         }
     }
 
@@ -105,14 +111,17 @@ impl<'a> Rewriter<'a> {
     }
 
     fn wrap_with_resource(&self, call: &mut ExprMethodCall) {
-        if call.args.len() != 2 || !call.args.iter_mut().any(|f| closure::literal(f).is_some()) {
+        let before = usize::from(call.method == "map_blocking_with");
+        if call.args.len() != before + 2
+            || !call.args.iter_mut().any(|f| closure::literal(f).is_some())
+        {
             return;
         }
         let roles = [
             (Value::Other, &[][..]),
             (Value::Record, &["resource", "record"]),
         ];
-        for (argument, (value, parameters)) in call.args.iter_mut().zip(roles) {
+        for (argument, (value, parameters)) in call.args.iter_mut().skip(before).zip(roles) {
             match closure::literal(argument) {
                 Some(closure) => {
                     mistakes::refuse_wrong_value(closure, value, &call.method);
@@ -156,17 +165,19 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-fn try_form(method: &Ident) -> Ident {
+pub(super) fn try_form(method: &Ident) -> Ident {
     format_ident!("try_{method}", span = method.span())
 }
 
 /// Appends a call that changes nothing, unless the operator's types are at fault. Then rustc,
 /// having said so once, says nothing about the operators that follow.
-fn silence_if_unsound(call: &mut ExprMethodCall) {
+fn silence_if_unsound(call: &mut ExprMethodCall, in_its_place: Option<TokenStream>) {
     let span = call.paren_token.span.close();
     *call = ExprMethodCall {
         attrs: std::mem::take(&mut call.attrs),
-        receiver: Box::new(Expr::Verbatim(call.to_token_stream())),
+        receiver: Box::new(Expr::Verbatim(
+            in_its_place.unwrap_or_else(|| call.to_token_stream()),
+        )),
         dot_token: Token![.](span),
         method: Ident::new("__jobflow_sound", span),
         turbofish: None,

@@ -20,7 +20,7 @@ use crate::syntax::without_parentheses;
 /// The closure that `argument` is, or ends with, as in `{ let seen = seen.clone(); move |x| .. }`.
 pub(super) fn literal(argument: &mut Expr) -> Option<&mut ExprClosure> {
     match argument {
-        Expr::Closure(closure) if closure.asyncness.is_none() => Some(closure),
+        Expr::Closure(closure) => Some(closure),
         Expr::Group(inner) => literal(&mut inner.expr),
         Expr::Paren(inner) => literal(&mut inner.expr),
         Expr::Block(block) => match block.block.stmts.last_mut()? {

@@ -5,6 +5,7 @@
 //! [`scope`]. [`call`] rewrites one such call as [`table`] says, with [`closure`] for its closure
 //! and [`site`] for its source text. [`mistakes`] words the errors that rustc would word badly.
 
+mod arguments;
 mod call;
 mod closure;
 mod follow;

@@ -61,12 +61,14 @@ pub(super) fn treatment(method: &str) -> Option<Treatment> {
             .then_some(Fallible);
     }
     Some(match method {
-        "map" | "enrich" | "map_with_state" | "apply" | "lookup" => Wrap(Value::Record),
+        "map" | "enrich" | "map_with_state" | "apply" | "lookup" | "map_async" | "map_blocking" => {
+            Wrap(Value::Record)
+        }
         "filter_map" => Wrap(Value::OptionalRecord),
         "filter" => Wrap(Value::Bool),
         "inspect" | "for_each" | "key_by" | "key_by_ref" | "aggregate" | "reduce"
         | "event_time" | "process" | "on_timer" | "table" => Wrap(Value::Other),
-        "map_with" => WrapWithResource,
+        "map_with" | "map_blocking_with" => WrapWithResource,
         "flat_map" => Extend,
         "flat_map_into" => Fallible,
         "source" | "from_iter" | "dead_letters" | "sink" | "print" | "batch" | "union"

@@ -12,14 +12,17 @@ use crate::plan::{OperatorSpec, Plan};
 use crate::shell::Counts;
 
 impl SavedOperator {
-    /// Sinks and `event_time` save something too, but a flow is the same with more or fewer of them.
+    /// Sinks, slow calls and `event_time` save something too, but a flow is the same with more or fewer of them.
     pub(super) fn is_in_outline(&self) -> bool {
         self.state.is_some() && is_outlined(&self.kind)
     }
 }
 
 fn is_outlined(kind: &str) -> bool {
-    !matches!(kind, "sink" | "print" | "event_time")
+    !matches!(
+        kind,
+        "sink" | "print" | "event_time" | "map_async" | "map_blocking" | "map_blocking_with"
+    )
 }
 
 /// The plan's operators, with nothing counted or saved.

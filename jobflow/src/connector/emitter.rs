@@ -1,12 +1,14 @@
 //! How a reader hands over records, and input that did not become one.
 
+use std::any::Any;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::Serialize;
 
 use super::Locator;
-use crate::record::{Batch, Origins, Record};
-use crate::shell::{Activity, Failure, Hold, Kind, Shell, Stored, Subject, guard};
+use crate::record::{Batch, Origins, Record, Ticket};
+use crate::shell::{Activity, Directive, Failure, Hold, Kind, Shell, Stored, Subject, guard};
 
 /// Takes the records of one poll.
 ///
@@ -19,6 +21,7 @@ pub struct Emitter<'a, T> {
     shell: &'a mut Shell,
     hold: Option<Hold>,
     pub(crate) promised: Option<i64>,
+    held: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl<'a, T: Record> Emitter<'a, T> {
@@ -30,11 +33,16 @@ impl<'a, T: Record> Emitter<'a, T> {
             shell,
             hold: None,
             promised: None,
+            held: None,
         }
     }
 
-    pub(crate) fn finish(self) -> (Batch, Option<Hold>) {
+    pub(crate) fn finish(self, is_timed: bool) -> (Batch, Option<Hold>) {
         let mut batch = Batch::new(self.records);
+        if is_timed || self.held.is_some() {
+            let (read_at, _held) = (self.shell.now.instant, self.held);
+            batch.ticket = Some(Arc::new(Ticket { read_at, _held }));
+        }
         if self.origins.marks.len() == batch.len() {
             batch.origins = self.origins;
         }
@@ -59,6 +67,31 @@ impl<'a, T: Record> Emitter<'a, T> {
     /// Reports that `amount` more of the split's [`size`](super::Source::size) has been read.
     pub fn advance(&mut self, amount: usize) {
         self.shell.meter.progress.add(amount);
+    }
+
+    /// The present, and the wall clock in milliseconds since the epoch. In a test they are the test's.
+    pub fn now(&self) -> (Instant, i64) {
+        (self.shell.now.instant, self.shell.now.wall)
+    }
+
+    /// Drops `guard` once the records of this poll, and all that is made of them, have an outcome at
+    /// every operator. A window, a join or an aggregate is done with a record once it has taken it.
+    pub fn hold_until_done(&mut self, guard: impl Any + Send + Sync) {
+        self.held = Some(Box::new((self.held.take(), guard)));
+    }
+
+    /// Counts ticks that a source which polls has left out.
+    pub fn miss_ticks(&mut self, ticks: usize) {
+        self.shell.meter.missed_ticks.add(ticks);
+    }
+
+    /// Settles the failure of users' code that was to give records, and will be called again. A
+    /// letter holds `request`; an outage leaves none.
+    pub fn reject_request(&mut self, request: &impl Serialize, failure: &Failure) {
+        match self.shell.decide(failure, 1) {
+            Directive::Wait => self.shell.meter.retries.add(1),
+            directive => self.conclude(directive, None, failure, &|| Stored::of(request)),
+        }
     }
 
     /// Promises that after this poll the split has no record with an event time of `time` or less,
@@ -147,15 +180,25 @@ impl<'a, T: Record> Emitter<'a, T> {
 
     #[cold]
     fn fail(&mut self, mark: Option<u64>, failure: &Failure, record: &dyn Fn() -> Stored) {
-        if self.hold.is_some() {
-            return;
+        if self.hold.is_none() {
+            self.conclude(self.shell.decide(failure, 1), mark, failure, record);
         }
+    }
+
+    fn conclude(
+        &mut self,
+        directive: Directive,
+        mark: Option<u64>,
+        failure: &Failure,
+        record: &dyn Fn() -> Stored,
+    ) {
         let subject = || Subject {
             origin: mark.and_then(|mark| self.origins.locate(mark)),
             ..Subject::new(record())
         };
         self.shell.uncounted = self.records.len();
-        self.hold = self.shell.settle_once(failure, &subject).err();
+        self.shell.meter.input.add(1);
+        self.hold = self.shell.conclude(directive, failure, 1, &subject).err();
         self.room = match self.hold {
             Some(_) => 0,
             None => self.room.saturating_sub(1),

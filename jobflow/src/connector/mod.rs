@@ -23,6 +23,7 @@ pub use sink::{Boundary, Sink, SinkStart, Writer};
 pub use source::{DecodeAgain, Reader, Source, Status};
 
 pub use crate::record::{Locator, Origin};
+use crate::shell::CapturePanics;
 
 /// The subtask that a reader or a writer belongs to.
 #[derive(Clone, Debug)]
@@ -34,4 +35,23 @@ pub struct Subtask {
     pub count: usize,
     /// Has the subtask polled again soon. It may be called from any thread.
     pub waker: Waker,
+    pub(crate) is_in_test: bool,
+}
+
+impl Subtask {
+    /// Runs `work` on a thread of its own, and then wakes the subtask. Panics are not printed there.
+    /// Under a [`TestJob`](crate::testing::TestJob), which has one thread, it runs at once.
+    pub fn run_aside(&self, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+        let waker = self.waker.clone();
+        let work = move || {
+            let _quiet = CapturePanics::start();
+            work();
+            waker.wake();
+        };
+        if self.is_in_test {
+            work();
+            return Ok(());
+        }
+        std::thread::Builder::new().spawn(work).map(drop)
+    }
 }

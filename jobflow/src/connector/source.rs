@@ -43,12 +43,23 @@ pub trait Source: Send + Sync + 'static {
         false
     }
 
+    /// Whether one subtask reads it unless its own `parallelism` says otherwise.
+    fn prefers_one_subtask(&self) -> bool {
+        false
+    }
+
+    /// Whether it waits for nothing but [`Emitter::now`] and [`Subtask::run_aside`]. A test can then
+    /// run it as it is, though it never ends.
+    fn follows_the_clock(&self) -> bool {
+        false
+    }
+
     /// Divides the input for `parallelism` subtasks. It is called once, before any record of the job
     /// flows, and may block. This is the place to find out that the input is missing or unfit.
     fn splits(&self, parallelism: usize) -> Result<Vec<Self::Split>, ConnectorError>;
 
     /// Called in place of [`splits`](Self::splits) when the flow goes on from a checkpoint, with the
-    /// position of every split, ended or not. It may block. This is the place to refuse an input
+    /// position of every split, ended or not, unless none [replays](Self::replays). It may block. This is the place to refuse an input
     /// that is no longer the one which those positions are in.
     fn resume(&self, _positions: &[Self::Split]) -> Result<(), ConnectorError> {
         Ok(())

@@ -1,6 +1,7 @@
 //! The jobs and flows of this binary, gathered at link time.
 
 use std::any::{Any, TypeId};
+use std::time::Duration;
 
 use super::{Job, JobInfo, RestartStrategy, SettingError, Values};
 use crate::shell::{Directive, ErrorBudget, Failure};
@@ -39,6 +40,7 @@ pub struct FlowEntry {
     pub restart: Option<RestartStrategy>,
     pub error_budget: Option<ErrorBudget>,
     pub is_optional: bool,
+    pub sla: Option<Duration>,
     pub build: fn(&Env, &'static AnyJob) -> Result<(), Failure>,
 }
 

@@ -162,10 +162,6 @@ impl<T: Record> Source for Channel<T> {
         })
     }
 
-    fn resume(&self, _: &[()]) -> Result<(), ConnectorError> {
-        self.splits(1).map(drop)
-    }
-
     fn replays(&self, (): &()) -> bool {
         false
     }

@@ -1,10 +1,11 @@
 //! Gathering records into lists.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
-use crate::record::{Batch, Record};
+use crate::record::{Batch, Record, Ticket};
 use crate::state::{Restore, Saved, StateError};
 
 pub(crate) fn batch<T: Record>(size: usize, max_wait: Duration) -> Factory {
@@ -13,6 +14,7 @@ pub(crate) fn batch<T: Record>(size: usize, max_wait: Duration) -> Factory {
         max_wait,
         list: Vec::new(),
         restored: Vec::new(),
+        tickets: Vec::new(),
     })
 }
 
@@ -22,6 +24,8 @@ struct Gather<T> {
     list: Vec<T>,
     /// What was waiting at the checkpoint, until it is gathered again.
     restored: Vec<T>,
+    /// Those of the records in `list`.
+    tickets: Vec<Arc<Ticket>>,
 }
 
 impl<T: Record> Gather<T> {
@@ -29,6 +33,14 @@ impl<T: Record> Gather<T> {
         cx.wake_at = None;
         cx.count_ok(self.list.len());
         mem::take(&mut self.list)
+    }
+
+    fn emit(&mut self, lists: Vec<Vec<T>>, cx: &mut Context) {
+        if !lists.is_empty() {
+            let mut batch = Batch::new(lists);
+            batch.ticket = Ticket::joining(mem::take(&mut self.tickets));
+            cx.emit(batch);
+        }
     }
 
     fn gather(&mut self, records: Vec<T>, cx: &mut Context) {
@@ -44,13 +56,17 @@ impl<T: Record> Gather<T> {
                 lists.push(self.close(cx));
             }
         }
-        cx.emit(Batch::new(lists));
+        self.emit(lists, cx);
     }
 }
 
 impl<T: Record> Operator for Gather<T> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
+        self.tickets.extend(batch.ticket.clone());
         self.gather(batch.take().into_records(), cx);
+        if self.tickets.is_empty() && !self.list.is_empty() {
+            self.tickets.extend(batch.ticket.clone());
+        }
         Ok(Step::Done)
     }
 
@@ -65,7 +81,7 @@ impl<T: Record> Operator for Gather<T> {
         self.gather(Vec::new(), cx);
         if is_due && !self.list.is_empty() {
             let list = self.close(cx);
-            cx.emit(Batch::new(vec![list]));
+            self.emit(vec![list], cx);
         }
         cx.forward(signal)
     }

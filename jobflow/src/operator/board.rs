@@ -13,7 +13,7 @@ use crate::time::{BEFORE_TIME, END_OF_TIME};
 /// Numbers the splits of all of a flow's sources, from 1.
 pub(crate) type SplitId = u32;
 
-/// That of dead letters which are redriven. They move no watermark, and hold none back.
+/// That of records that are restored or redriven. They move no watermark, and hold none back.
 pub(crate) const NO_SPLIT: SplitId = SplitId::MAX;
 
 #[derive(Default)]
@@ -23,6 +23,7 @@ pub(crate) struct Board {
     /// Subtasks that have not ended, of sources that feed more than tables.
     main_readers: AtomicUsize,
     has_letters: AtomicBool,
+    pub(crate) is_halting: AtomicBool,
     wakers: Vec<Waker>,
 }
 

@@ -1,6 +1,8 @@
 //! All that an operator's instance can reach.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::sink::Prepared;
@@ -17,10 +19,23 @@ pub(crate) struct Context {
     pub(crate) routes_by_key: bool,
     /// When the operator wants a [`Signal::Tick`].
     pub(crate) wake_at: Option<Instant>,
+    bell: Option<Arc<Bell>>,
     /// What it has emitted, until the chain moves it on.
     pub(crate) outputs: Vec<Output>,
     /// What a sink has prepared.
     pub(crate) commits: Vec<Prepared>,
+}
+
+struct Bell {
+    has_rung: AtomicBool,
+    task: Waker,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.has_rung.store(true, SeqCst);
+        self.task.wake_by_ref();
+    }
 }
 
 pub(crate) enum Output {
@@ -45,6 +60,7 @@ impl Context {
             board,
             routes_by_key,
             wake_at: None,
+            bell: None,
             outputs: Vec::new(),
             commits: Vec::new(),
         }
@@ -75,6 +91,28 @@ impl Context {
     /// Asks for a [`Signal::Tick`] at `time` or before.
     pub(crate) fn wake_by(&mut self, time: Instant) {
         self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Lets another thread ask for a [`Signal::Tick`].
+    #[cfg_attr(not(feature = "calls"), expect(dead_code, reason = "for slow calls"))]
+    pub(crate) fn bell(&mut self) -> Waker {
+        let new = || Bell {
+            has_rung: false.into(),
+            task: self.subtask.waker.clone(),
+        };
+        self.bell
+            .get_or_insert_with(|| Arc::new(new()))
+            .clone()
+            .into()
+    }
+
+    /// Whether a tick is due. It is then no longer asked for.
+    pub(crate) fn take_tick(&mut self, now: Instant) -> bool {
+        let has_rung = self
+            .bell
+            .as_ref()
+            .is_some_and(|bell| bell.has_rung.swap(false, SeqCst));
+        self.wake_at.take_if(|time| *time <= now).is_some() || has_rung
     }
 
     /// Asks for a [`Signal::Tick`] when the wall clock reaches `time`, or before.

@@ -5,6 +5,8 @@
 
 pub(crate) mod batch;
 mod board;
+#[cfg(feature = "calls")]
+pub(crate) mod call;
 pub(crate) mod combine;
 mod context;
 pub(crate) mod event_time;

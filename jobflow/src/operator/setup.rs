@@ -1,5 +1,7 @@
 //! What the plan tells an operator about its place in the flow.
 
+use std::any::Any;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::stateful::SideSpec;
@@ -41,6 +43,17 @@ pub(crate) struct Setup {
     pub(crate) waits_for: Vec<usize>,
     /// Such a source says when it has caught up, which makes a `batch` emit what it has.
     pub(crate) feeds_a_table: bool,
+    /// Whether it is a slow call or comes before one. Queues are short there, since a checkpoint
+    /// has to wait for all that is in them.
+    pub(crate) leads_to_call: bool,
+    /// Whether it is a shuffle by key or comes after one, where origins are not always known.
+    pub(crate) is_shuffled: bool,
+    /// Whether the flow measures how long its records take.
+    pub(crate) has_sla: bool,
+    /// Names this operator in this run, also once that is resumed.
+    pub(crate) identity: String,
+    /// What a test has put in the place of this slow call.
+    pub(crate) stub: Option<Arc<dyn Any + Send + Sync>>,
     /// Such a source ends when the others have.
     pub(crate) feeds_only_tables: bool,
 }

@@ -67,6 +67,8 @@ pub(crate) struct Node {
     pub(crate) sides: Vec<SideSpec>,
     /// Copies a batch of its output, if that is broadcast.
     pub(crate) copy: Option<fn(&Batch) -> Batch>,
+    /// Whether it makes slow calls.
+    pub(crate) is_call: bool,
     /// It emits only when its input ends.
     pub(crate) needs_end: bool,
     /// Its result depends on the order of its input.
@@ -150,6 +152,7 @@ impl Node {
             is_timed: false,
             sides: Vec::new(),
             copy: None,
+            is_call: false,
             needs_end: false,
             needs_order: false,
             closes: None,

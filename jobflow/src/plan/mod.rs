@@ -8,6 +8,7 @@ mod reentry;
 mod setups;
 
 use std::ops::Range;
+use std::time::Duration;
 
 pub(crate) use check::PlanError;
 pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route, TimeUse, Work};
@@ -28,12 +29,16 @@ pub(crate) struct Defaults {
     pub(crate) parallelism: usize,
     pub(crate) on_error: Directive,
     pub(crate) error_budget: Option<ErrorBudget>,
+    pub(crate) sla: Option<Duration>,
 }
 
 pub(crate) struct Plan {
     pub(crate) flow: String,
     pub(crate) on_error: Directive,
     pub(crate) error_budget: Option<ErrorBudget>,
+    pub(crate) sla: Option<Duration>,
+    /// Whether it runs on one thread with a fake clock.
+    pub(crate) is_in_test: bool,
     /// Each has a name of its own.
     pub(crate) operators: Vec<OperatorSpec>,
     pub(crate) nodes: Vec<Node>,
@@ -63,13 +68,18 @@ pub(crate) struct Edge {
 
 impl Plan {
     pub(crate) fn new(flow: &str, mut graph: Graph, defaults: Defaults) -> Result<Self, PlanError> {
-        let setups = check::check(&mut graph)?;
+        let mut setups = check::check(&mut graph)?;
+        setups
+            .iter_mut()
+            .for_each(|setup| setup.has_sla = defaults.sla.is_some());
         let parallelism = parallelism::assign(&mut graph, &setups, defaults.parallelism);
         let (chains, edges) = chaining::cut(&graph, &parallelism);
         Ok(Plan {
             flow: flow.to_owned(),
             on_error: defaults.on_error,
             error_budget: defaults.error_budget,
+            sla: defaults.sla,
+            is_in_test: false,
             operators: graph.operators,
             nodes: graph.nodes,
             setups,
@@ -124,6 +134,10 @@ impl Plan {
     pub(crate) fn parallelism_of(&self, node: usize) -> usize {
         let chain = self.chains.iter().find(|chain| chain.nodes.contains(&node));
         chain.map_or(0, |chain| chain.parallelism)
+    }
+
+    pub(crate) fn leads_to_call(&self, edge: &Edge) -> bool {
+        self.setups[self.chains[edge.to].nodes[0]].leads_to_call
     }
 
     /// The signals that an edge carries.

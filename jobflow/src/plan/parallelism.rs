@@ -14,7 +14,9 @@ pub(super) fn assign(graph: &mut Graph, setups: &[Setup], default: usize) -> Vec
         });
         let upstream = upstream.max().unwrap_or(default);
         let subtasks = match (&node.work, node.placement) {
-            (Work::Source(source), _) if node.needs_order && source.has_order() => {
+            (Work::Source(source), _)
+                if source.prefers_one_subtask() || (node.needs_order && source.has_order()) =>
+            {
                 chosen.unwrap_or(1)
             }
             (Work::Source(source), _) => chosen

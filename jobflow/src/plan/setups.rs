@@ -15,6 +15,7 @@ pub(super) fn derive(graph: &Graph) -> Result<Vec<Setup>, PlanError> {
     order_tables(graph, &mut setups)?;
     find_endless(graph, &mut setups);
     find_wants(graph, &mut setups);
+    find_calls(graph, &mut setups);
     link_event_times(graph, &mut setups)?;
     Ok(setups)
 }
@@ -113,6 +114,18 @@ fn find_wants(graph: &Graph, setups: &mut [Setup]) {
         for input in node.main_inputs() {
             wanted[input.from.node].splits |= wants.splits;
             wanted[input.from.node].watermarks |= wants.watermarks;
+        }
+    }
+}
+
+fn find_calls(graph: &Graph, setups: &mut [Setup]) {
+    let is_shuffle = |_, node: &Node| node.inputs.iter().any(|input| input.route == Route::ByKey);
+    let is_shuffled = graph.downstream_of(is_shuffle);
+    for (index, node) in graph.nodes.iter().enumerate().rev() {
+        setups[index].is_shuffled = is_shuffled[index];
+        setups[index].leads_to_call |= node.is_call;
+        for input in node.main_inputs() {
+            setups[input.from.node].leads_to_call |= setups[index].leads_to_call;
         }
     }
 }

@@ -1,9 +1,11 @@
 //! A cache-sized run of records, with what is known about each in side columns.
 
+use std::sync::Arc;
+
 use super::codec::{self, DecodeError};
 use super::column::{self, Column};
 use super::deal::Deal;
-use super::{KeyGroup, Origin, Origins, Record};
+use super::{KeyGroup, Origin, Origins, Record, Ticket};
 
 /// Records in a full batch: enough to hide a virtual call, few enough to stay in the L1 or L2 cache.
 pub(crate) const BATCH: usize = 1024;
@@ -25,6 +27,8 @@ pub(crate) struct Batch {
     pub(crate) lane: u64,
     /// Which of an operator's inputs it arrived by.
     pub(crate) input: usize,
+    /// An operator's outputs get that of its input, unless it gives them one.
+    pub(crate) ticket: Option<Arc<Ticket>>,
 }
 
 impl Batch {
@@ -37,6 +41,7 @@ impl Batch {
             origins: Origins::default(),
             lane: 0,
             input: 0,
+            ticket: None,
         }
     }
 
@@ -134,6 +139,7 @@ impl Batch {
             origins: self.origins.with_marks(marks),
             lane: self.lane,
             input: self.input,
+            ticket: self.ticket.clone(),
         }
     }
 
@@ -169,6 +175,7 @@ impl Batch {
                 origins: Origins::default(),
                 lane: 0,
                 input: 0,
+                ticket: self.ticket.clone(),
             })
     }
 

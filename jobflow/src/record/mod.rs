@@ -11,6 +11,7 @@ mod prefetch;
 mod table_hash;
 
 use std::any::{TypeId, type_name};
+mod ticket;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,6 +24,7 @@ pub(crate) use origin::Origins;
 pub use origin::{Locator, Origin};
 pub(crate) use prefetch::prefetch;
 pub(crate) use table_hash::TableHash;
+pub(crate) use ticket::Ticket;
 
 /// What a stream can carry: any `Serialize + DeserializeOwned + Send + 'static` type.
 ///

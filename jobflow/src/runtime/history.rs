@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{FlowFailure, OverdueReport};
 use crate::checkpoint::{Checkpoint, Stage};
+use crate::task::SlaMeter;
 use crate::time::{Now, show};
 
 /// A flow that restarts for ever must not grow. The first stays, as it has the first cause.
@@ -74,6 +75,7 @@ pub(crate) struct History(Arc<Mutex<Events>>);
 #[derive(Clone, Default)]
 pub(super) struct Events {
     has_started: bool,
+    pub(super) sla: Arc<SlaMeter>,
     pub(super) resumed: Option<ResumeReport>,
     pub(super) can_resume: bool,
     pub(super) notes: Vec<String>,

@@ -137,7 +137,11 @@ impl Opening {
                 if self.is_errand && !is_read {
                     return Ok(splits);
                 }
-                source.resume(&mut splits).map(|()| splits)
+                // Where nothing can be read again, there are no positions to keep to.
+                match splits.iter().any(|split| split.replays) {
+                    true => source.resume(&mut splits).map(|()| splits),
+                    false => source.splits(self.plan.parallelism_of(node)),
+                }
             };
             match ask(resume) {
                 Ok(splits) => return Ok(splits),
@@ -223,8 +227,13 @@ impl Opening {
         let parts = |state: Option<_>| {
             state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)
         };
+        for (setup, node) in self.plan.setups.iter_mut().zip(&self.plan.nodes) {
+            let name = &self.plan.operators[node.operator].name;
+            setup.identity = format!("{}/{name}", checkpoint.lineage);
+        }
         let inputs = Inputs {
             inquiry: (run.witness).map(|witness| self.inquiry(witness, &checkpoint)),
+            sla: history.events().sla.clone(),
             splits: self.splits,
             counts: self.inheritance.counts,
             states: self.inheritance.states.into_iter().map(parts).collect(),

@@ -68,6 +68,10 @@ pub struct FlowReport {
     pub restarts: Vec<RestartReport>,
     /// The operators in which a call has passed the time limit.
     pub overdue: Vec<OverdueReport>,
+    /// Whether it has been paused.
+    pub is_paused: bool,
+    /// How it keeps to its SLA, if it has one.
+    pub sla: Option<SlaReport>,
     /// Its checkpoints.
     pub checkpoints: CheckpointReport,
     /// How long it has run.
@@ -90,6 +94,22 @@ pub struct WatermarkReport {
     pub time: Option<i64>,
     /// The splits that stand at that time and are not idle, each as `SOURCE: SPLIT`. At most 20.
     pub held_back_by: Vec<String>,
+}
+
+/// How long records have taken from being read to the end of a stream, since the job started.
+///
+/// Results that wait for a window, a timer or the end of the input are not measured.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SlaReport {
+    /// The longest that a record should take.
+    pub limit_seconds: f64,
+    /// How many were measured.
+    pub records: u64,
+    /// How many of them took longer.
+    pub breaches: u64,
+    /// The longest that one took.
+    pub worst_seconds: f64,
 }
 
 /// Why a flow failed.
@@ -177,6 +197,16 @@ impl FlowReport {
             outcome: Outcome::Running,
             failure: None,
             is_optional: false,
+            is_paused: flow.is_paused(),
+            sla: flow.plan.sla.map(|limit| {
+                let (records, breaches, worst) = flow.sla.read();
+                SlaReport {
+                    limit_seconds: limit.as_secs_f64(),
+                    records,
+                    breaches,
+                    worst_seconds: worst.as_secs_f64(),
+                }
+            }),
             resumed: events.resumed,
             can_resume: events.can_resume,
             notes: events.notes,

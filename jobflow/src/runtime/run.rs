@@ -35,6 +35,8 @@ pub(crate) struct Run {
     pub(crate) time_limit: Duration,
     /// Set in a supervised process.
     pub(crate) witness: Option<&'static Witness>,
+    /// By flow. The last that is given counts.
+    pub(crate) slas: Vec<(String, Duration)>,
     job: &'static AnyJob,
     pub(super) flows: Vec<Flow>,
 }
@@ -57,6 +59,9 @@ impl Run {
         let job: &'static AnyJob = Box::leak(job);
         let entries = FlowEntry::of_job((*job).type_id());
         let optional = entries.iter().filter(|entry| entry.is_optional);
+        let slas = entries
+            .iter()
+            .filter_map(|entry| Some((entry.name.to_owned(), entry.sla?)));
         let flows = entries.iter().map(|entry| Flow {
             name: entry.name.to_owned(),
             place: format!("{}:{}", entry.file, entry.line),
@@ -84,6 +89,7 @@ impl Run {
             optional: optional.map(|entry| entry.name.to_owned()).collect(),
             time_limit: secs(60),
             witness: None,
+            slas: slas.collect(),
             job,
             flows: flows.collect(),
         }
@@ -159,7 +165,11 @@ impl Run {
                 });
             }
         }
-        let mut named = self.selected.iter().chain(&self.optional);
+        let mut named = self
+            .selected
+            .iter()
+            .chain(&self.optional)
+            .chain(self.slas.iter().map(|sla| &sla.0));
         named.try_for_each(|name| self.flow(name).map(drop))
     }
 
@@ -177,6 +187,11 @@ impl Run {
             parallelism: chosen.unwrap_or_else(cores),
             on_error: flow.on_error.or(self.info.on_error).unwrap_or_default(),
             error_budget: flow.error_budget.or(self.error_budget),
+            sla: self
+                .slas
+                .iter()
+                .rfind(|sla| sla.0 == flow.name)
+                .map(|sla| sla.1),
         };
         if !(1..=MAX_PARALLELISM).contains(&defaults.parallelism) {
             return Err(StartError::Parallelism(defaults.parallelism));

@@ -76,7 +76,8 @@ impl<J: Job> Runner<J> {
     /// How often each flow takes a checkpoint, by default every second. It is stretched so that they
     /// take at most a tenth of the time. With `None`, one is taken only when the flow stops or ends.
     pub fn checkpoint_interval(mut self, interval: impl Into<Option<Duration>>) -> Self {
-        self.run.checkpoint_interval = interval.into();
+        let shortest = Duration::from_millis(1);
+        self.run.checkpoint_interval = interval.into().map(|interval| interval.max(shortest));
         self
     }
 
@@ -136,6 +137,13 @@ impl<J: Job> Runner<J> {
     /// Lets this flow fail without failing the job.
     pub fn optional(mut self, flow: impl Into<String>) -> Self {
         self.run.optional.push(flow.into());
+        self
+    }
+
+    /// Counts the records of this flow that take longer than `limit` from being read to the end of a
+    /// stream. The [report](crate::FlowReport::sla) has the count.
+    pub fn sla(mut self, flow: impl Into<String>, limit: Duration) -> Self {
+        self.run.slas.push((flow.into(), limit));
         self
     }
 

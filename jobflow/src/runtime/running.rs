@@ -120,6 +120,19 @@ impl Running {
         Shelf { root, job }.save(&flows, folder.as_ref()).map(drop)
     }
 
+    /// Stops reading a flow's sources until [`resume`](Self::resume). What they have read still
+    /// flows on, and timers and checkpoints go on. Returns whether the job runs such a flow.
+    #[must_use = "the name may be wrong"]
+    pub fn pause(&self, flow: &str) -> bool {
+        self.job.set_paused(flow, true)
+    }
+
+    /// Ends a [`pause`](Self::pause). Returns whether the job runs such a flow.
+    #[must_use = "the name may be wrong"]
+    pub fn resume(&self, flow: &str) -> bool {
+        self.job.set_paused(flow, false)
+    }
+
     /// Waits for at most `timeout`, and returns whether the job is over.
     pub fn wait_for(&self, timeout: Duration) -> bool {
         self.over.recv_timeout(timeout) == Err(RecvTimeoutError::Disconnected)

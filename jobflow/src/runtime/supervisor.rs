@@ -73,6 +73,14 @@ impl JobRun {
             .for_each(|slot| slot.flow().halt(Ending::Stopped));
     }
 
+    pub(super) fn set_paused(&self, flow: &str, is_paused: bool) -> bool {
+        let mut statuses = self.flows.iter().map(|slot| lock(&slot.status));
+        let status = statuses.find(|status| status.flow.plan.flow == flow);
+        status
+            .map(|status| status.flow.set_paused(is_paused))
+            .is_some()
+    }
+
     fn forbid_restarts(&self) {
         *lock(&self.is_stopping) = true;
         self.stop_requested.notify_all();
@@ -199,7 +207,10 @@ impl Supervisor {
             Ok(())
         });
         opened.inspect_err(|_| self.connectors.close())?;
-        lock(&slot.status).flow = self.attempt.flow.clone();
+        let mut status = lock(&slot.status);
+        self.attempt.flow.set_paused(status.flow.is_paused());
+        status.flow = self.attempt.flow.clone();
+        drop(status);
         if !job.wait(Duration::ZERO) {
             self.attempt.flow.halt(Ending::Stopped);
         }

@@ -32,7 +32,10 @@ pub(crate) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
         .collect();
     for (index, edge) in plan.edges.iter().enumerate() {
         let senders = plan.chains[edge.from].parallelism;
-        let capacity = LEAST_CAPACITY.max(EVENTS_PER_RECEIVER / senders.max(2));
+        let capacity = match plan.leads_to_call(edge) {
+            true => LEAST_CAPACITY,
+            false => LEAST_CAPACITY.max(EVENTS_PER_RECEIVER / senders.max(2)),
+        };
         for from in 0..senders {
             let mut outlets: Vec<Box<dyn Outlet>> = Vec::new();
             for to in plan.receivers(edge, from) {

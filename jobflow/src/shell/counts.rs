@@ -26,6 +26,16 @@ pub struct Counts {
     pub pending: u64,
     /// Calls that failed and were made again.
     pub retries: u64,
+    /// Records for which a slow call's fallback answered. They are among `ok`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub fallbacks: u64,
+    /// Ticks that a polling source left out, because the one before had not ended.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub missed_ticks: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl AddAssign for Counts {
@@ -37,6 +47,8 @@ impl AddAssign for Counts {
         self.dead += other.dead;
         self.pending += other.pending;
         self.retries += other.retries;
+        self.fallbacks += other.fallbacks;
+        self.missed_ticks += other.missed_ticks;
     }
 }
 
@@ -50,6 +62,8 @@ pub(crate) struct Meter {
     pub(crate) skipped: Counter,
     pub(crate) dead: Counter,
     pub(crate) retries: Counter,
+    pub(crate) fallbacks: Counter,
+    pub(crate) missed_ticks: Counter,
     /// How much of its input a source has read, in the unit of its splits' sizes.
     pub(crate) progress: Counter,
     pub(crate) pulse: Pulse,
@@ -71,6 +85,8 @@ impl Meter {
             dead,
             pending: input.saturating_sub(outcomes),
             retries: self.retries.get(),
+            fallbacks: self.fallbacks.get(),
+            missed_ticks: self.missed_ticks.get(),
         }
     }
 }

@@ -38,6 +38,10 @@ pub enum Kind {
     Time,
     /// Under `--supervise`, the record killed the process, or its call did not return.
     Crash,
+    /// A slow call did not return in time.
+    Timeout,
+    /// The breaker is open, so the call was not made. Only a fallback meets this.
+    Unavailable,
     /// Not a record's fault: a disk, a server or the like failed. It is never a dead letter.
     Infrastructure,
 }

@@ -73,6 +73,11 @@ impl Failure {
         self.0.kind
     }
 
+    /// The error, and then its causes.
+    pub(crate) fn chain(&self) -> impl Iterator<Item = &(dyn Error + 'static)> {
+        super::domain::chain(self.error())
+    }
+
     pub(crate) fn directive(&self) -> Option<Directive> {
         directive_of(self.error())
     }

@@ -150,9 +150,8 @@ impl Shell {
         subject: &dyn Fn() -> Subject,
     ) -> Result<(), Hold> {
         let directive = self.decide(failure, attempt);
-        if let Directive::Retry(retry) = directive
-            && !matches!(failure.kind(), Kind::Late | Kind::Time | Kind::Crash)
-            && let Some(pause) = retry.pause_after(attempt)
+        if !matches!(failure.kind(), Kind::Late | Kind::Time | Kind::Crash)
+            && let Some(pause) = directive.pause_after(attempt)
         {
             self.meter.retries.add(1);
             return Err(Hold::RetryAt(self.now.instant + pause));
@@ -173,16 +172,26 @@ impl Shell {
         self.conclude(self.decide(failure, 1), failure, 1, subject)
     }
 
-    fn decide(&self, failure: &Failure, attempt: u32) -> Directive {
-        self.policy.decide(&Fault {
+    pub(crate) fn decide(&self, failure: &Failure, attempt: u32) -> Directive {
+        self.policy.decide(&self.fault(failure, attempt))
+    }
+
+    pub(crate) fn fault<'a>(&'a self, failure: &'a Failure, attempt: u32) -> Fault<'a> {
+        Fault {
             failure,
             operator: &self.name,
             subtask: self.subtask,
             attempt,
-        })
+        }
     }
 
-    fn conclude(
+    /// Puts a directive in the place of the flow's and the job's.
+    pub(crate) fn default_to(&mut self, directive: Directive) {
+        self.policy.fallback = directive;
+    }
+
+    /// Gives a record that will not be tried again its outcome.
+    pub(crate) fn conclude(
         &mut self,
         directive: Directive,
         failure: &Failure,
@@ -209,7 +218,7 @@ impl Shell {
             Directive::Skip => self.meter.skipped.add(1),
             Directive::Stop => return Err(Hold::Stop(Box::new(entry()), Verdict::Stop)),
             Directive::Escalate => return Err(Hold::Stop(Box::new(entry()), Verdict::Escalate)),
-            Directive::DeadLetter | Directive::Retry(_) | Directive::Restart => {
+            Directive::DeadLetter | Directive::Retry(_) | Directive::Wait | Directive::Restart => {
                 if let Some(spending) = &self.policy.budget
                     && !spending.spend(self.now.instant, self.uncounted)
                 {

@@ -1,5 +1,7 @@
 //! What flow authors build with. Each method adds to the plan; nothing runs until the job does.
 
+#[cfg(feature = "calls")]
+mod calls;
 mod env;
 mod fold;
 mod keyed;

@@ -34,6 +34,7 @@ impl Task {
             index: wiring.subtask,
             count: plan.chains[wiring.chain].parallelism,
             waker: flow.wakers[wiring.subtask].clone(),
+            is_in_test: plan.is_in_test,
         };
         let mut stages: Vec<Stage> = Vec::new();
         let feed_next = |stages: &mut Vec<Stage>, port: Port| {
@@ -60,6 +61,7 @@ impl Task {
             cx.wake_at = (!parts.is_empty()).then_some(now.instant);
             let mut stage = Stage::new(index, operator, cx, plan.setups[index].wants);
             stage.table = (node.inputs.iter()).position(|input| input.route == Route::Broadcast);
+            stage.ends_stream = node.ports == 0;
             stages.push(stage);
         }
         let mut letter_stage = None;
@@ -70,7 +72,9 @@ impl Task {
                 None => letter_stage = Some(stages.len()),
             }
             let node = edge.port.map_or(nodes[0], |port| port.node);
-            let exchange = Exchange::new(edge.route, plan.nodes[node].copy, outlets, subtask.index);
+            let mut exchange =
+                Exchange::new(edge.route, plan.nodes[node].copy, outlets, subtask.index);
+            exchange.is_prompt = plan.leads_to_call(edge);
             let mut cx = context(flow, node, &subtask, now);
             cx.shell.counts_records = false;
             stages.push(Stage::new(
@@ -89,7 +93,7 @@ impl Task {
         Ok(Task {
             flow: flow.clone(),
             head: match plan.nodes[nodes[0]].work {
-                Work::Source(_) => Head::Source(Pace::new()),
+                Work::Source(_) => Head::Source(Pace::new(plan.setups[nodes[0]].leads_to_call)),
                 _ => Head::Gate(Gate::new(
                     channels,
                     &plan.setups[nodes[0]],
@@ -101,6 +105,7 @@ impl Task {
                 stages,
                 letter_stage,
                 told_letter_stage: None,
+                arrivals: Vec::new(),
                 mail: Mail::new(flow.clone(), subtask.index),
             },
             flush_by: None,

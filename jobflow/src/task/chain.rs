@@ -5,12 +5,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::mail::Mail;
 use super::{Cause, Ending, FlowRun};
 use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step, Wants};
-use crate::record::Batch;
+use crate::record::{Batch, Ticket};
 use crate::shell::{Entry, Hold, Verdict, guard};
 use crate::time::Now;
 
@@ -27,6 +27,7 @@ pub(super) struct Stage {
     pub(super) targets: Vec<Option<usize>>,
     /// The input that is a table. Its rows are not records of this stage.
     pub(super) table: Option<usize>,
+    pub(super) ends_stream: bool,
     inbox: VecDeque<Event>,
     /// It waits to retry a record until then.
     not_before: Option<Instant>,
@@ -46,6 +47,7 @@ impl Stage {
             wants,
             targets: Vec::new(),
             table: None,
+            ends_stream: false,
             inbox: VecDeque::new(),
             not_before: None,
             has_unflushed_output: false,
@@ -67,6 +69,23 @@ impl Stage {
         };
         if is_wanted && !self.has_ended {
             self.inbox.push_back(event);
+        }
+    }
+
+    /// How many records its next event has, if they have a ticket.
+    #[inline]
+    fn ticketed(&self) -> Option<(usize, Arc<Ticket>)> {
+        match self.inbox.front()? {
+            Event::Records(batch) => batch.ticket.clone().map(|ticket| (batch.len(), ticket)),
+            Event::Signal(_) => None,
+        }
+    }
+
+    fn pass_on(&mut self, ticket: &Arc<Ticket>) {
+        for output in &mut self.cx.outputs {
+            if let Output::Records { batch, .. } = output {
+                batch.ticket.get_or_insert_with(|| ticket.clone());
+            }
         }
     }
 
@@ -106,6 +125,8 @@ pub(super) struct Chain {
     pub(super) letter_stage: Option<usize>,
     pub(super) told_letter_stage: Option<Signal>,
     pub(super) mail: Mail,
+    /// Records that have reached the end of a stream in this poll, and their age when it began.
+    pub(super) arrivals: Vec<(usize, Duration)>,
 }
 
 impl Chain {
@@ -133,12 +154,8 @@ impl Chain {
     /// Wakes the stages whose time has come.
     pub(super) fn ring(&mut self, now: Now) {
         for stage in &mut self.stages {
-            if stage
-                .cx
-                .wake_at
-                .take_if(|time| *time <= now.instant)
-                .is_some()
-            {
+            let has_tick = matches!(stage.inbox.back(), Some(Event::Signal(Signal::Tick)));
+            if stage.cx.take_tick(now.instant) && !has_tick {
                 stage.receive(Event::Signal(Signal::Tick));
             }
         }
@@ -147,9 +164,8 @@ impl Chain {
     /// `rings` says whether [`ring`](Self::ring) will be called then.
     pub(super) fn wake_at(&self, rings: bool) -> Option<Instant> {
         // Only the stage that would run next can end a stall by waking.
-        let retry = self
-            .next_stage()
-            .and_then(|index| self.stages[index].not_before);
+        let next = self.next_stage().map(|index| &self.stages[index]);
+        let retry = next.and_then(|stage| stage.not_before.or(stage.cx.wake_at));
         let alarms = self.stages.iter().filter_map(|stage| stage.cx.wake_at);
         alarms.filter(|_| rings).chain(retry).min()
     }
@@ -172,7 +188,16 @@ impl Chain {
                 Some(time) => Step::Hold(Hold::RetryAt(time)),
                 None => {
                     stage.not_before = None;
+                    let offered = stage.ticketed();
                     let step = stage.call(now);
+                    if let Some((offered, ticket)) = offered {
+                        let taken = offered - stage.ticketed().map_or(0, |left| left.0);
+                        stage.pass_on(&ticket);
+                        if stage.ends_stream && taken > 0 {
+                            let latency = now.instant.saturating_duration_since(ticket.read_at);
+                            self.arrivals.push((taken, latency));
+                        }
+                    }
                     // Letters are kept even if the stage then failed.
                     self.post_letters(index)?;
                     step.map_err(|fatal| self.ending_at(index, fatal))?

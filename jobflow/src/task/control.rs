@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
-use super::{Ending, Post, Snapshot};
+use super::{Ending, Post, SlaMeter, Snapshot};
 use crate::checkpoint::labels_of;
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
 use crate::operator::Board;
@@ -39,6 +39,8 @@ pub(crate) struct Inputs {
     pub(crate) counts: Vec<Counts>,
     pub(crate) states: SavedStates,
     pub(crate) inquiry: Option<Arc<Inquiry>>,
+    /// It counts on across attempts.
+    pub(crate) sla: Arc<SlaMeter>,
 }
 
 pub(crate) struct FlowRun {
@@ -68,7 +70,8 @@ pub(crate) struct FlowRun {
     /// The sum and the longest of the polls that saved state, in microseconds.
     saving: [AtomicU64; 2],
     ending: Mutex<Option<Ending>>,
-    is_halting: AtomicBool,
+    pub(crate) sla: Arc<SlaMeter>,
+    is_paused: AtomicBool,
     is_aborted: AtomicBool,
 }
 
@@ -122,7 +125,8 @@ impl FlowRun {
             requested_checkpoint: AtomicU64::new(0),
             saving: Default::default(),
             ending: Mutex::default(),
-            is_halting: AtomicBool::new(false),
+            sla: inputs.sla,
+            is_paused: AtomicBool::new(false),
             is_aborted: AtomicBool::new(false),
         }
     }
@@ -140,7 +144,7 @@ impl FlowRun {
             (Some(Ending::Failed(_) | Ending::Closed), _) => {}
             (first, ending) => *first = Some(ending),
         }
-        self.is_halting.store(true, SeqCst);
+        self.board.is_halting.store(true, SeqCst);
         self.notify(Notice::Halting);
         self.wake();
     }
@@ -157,7 +161,17 @@ impl FlowRun {
     }
 
     pub(crate) fn is_halting(&self) -> bool {
-        self.is_halting.load(SeqCst)
+        self.board.is_halting.load(SeqCst)
+    }
+
+    /// While it is paused, its sources are not read.
+    pub(crate) fn set_paused(&self, is_paused: bool) {
+        self.is_paused.store(is_paused, SeqCst);
+        self.wake();
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.is_paused.load(SeqCst)
     }
 
     pub(crate) fn is_aborted(&self) -> bool {

@@ -1,8 +1,8 @@
 //! Why a flow ends before its input does.
 
 use std::error::Error;
+use std::io;
 use std::time::Instant;
-use std::{io, iter};
 
 use crate::letters::DeadLetter;
 use crate::operator::Fatal;
@@ -88,7 +88,6 @@ impl Cause {
 
 impl Sequel {
     pub(crate) fn after(failure: &Failure) -> Self {
-        let mut chain = iter::successors(Some(failure.error()), |&error| error.source()).take(32);
         let is_full = |error: &(dyn Error + 'static)| {
             let kind = error.downcast_ref().map(io::Error::kind);
             matches!(
@@ -96,7 +95,7 @@ impl Sequel {
                 Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
             )
         };
-        match chain.any(is_full) {
+        match failure.chain().any(is_full) {
             true => Sequel::AwaitRoom,
             false => Sequel::Restart,
         }

@@ -26,6 +26,8 @@ pub(super) struct Exchange {
     watermark: Option<i64>,
     /// Copies a batch, for a broadcast.
     copy: Option<fn(&Batch) -> Batch>,
+    /// It leads to a slow call, for which full batches would only be a longer queue.
+    pub(super) is_prompt: bool,
     /// Whether the current event has been dealt, and only waits for room.
     is_dealt: bool,
 }
@@ -54,6 +56,7 @@ impl Exchange {
             gathered: None,
             watermark: None,
             copy: copy.filter(|_| route == Route::Broadcast),
+            is_prompt: false,
             is_dealt: false,
         }
     }
@@ -82,6 +85,11 @@ impl Exchange {
                     .push_back(Event::Records(run));
                 self.turn = self.turn % lanes + 1;
             }
+            return self.deal_gathered();
+        }
+        if self.is_prompt || batch.ticket.is_some() {
+            self.deal_gathered();
+            self.gathered = Some(batch);
             return self.deal_gathered();
         }
         let gathered = match &mut self.gathered {

@@ -11,6 +11,7 @@ mod gate;
 mod mail;
 mod pace;
 mod redrive;
+mod sla;
 mod snapshot;
 mod watch;
 
@@ -26,6 +27,7 @@ use gate::Gate;
 pub(crate) use gate::Inlet;
 use pace::Pace;
 pub(crate) use redrive::{Parcel, Post};
+pub(crate) use sla::SlaMeter;
 pub(crate) use snapshot::{Point, Snapshot};
 
 use crate::operator::{Event, Signal};
@@ -79,6 +81,10 @@ impl Task {
 
     /// Tells the task how long its last poll took.
     pub(crate) fn took(&mut self, time: Duration) {
+        for (records, latency) in self.chain.arrivals.drain(..) {
+            let limit = self.flow.plan.sla.unwrap_or(Duration::MAX);
+            self.flow.sla.add(records, latency + time, limit);
+        }
         if self.has_saved {
             self.flow.saved_for(time);
         } else if let Head::Source(pace) = &mut self.head {
@@ -143,7 +149,7 @@ impl Task {
         let signal = match &mut self.head {
             Head::Source(_) if self.flow.is_halting() => Signal::Halt,
             Head::Source(_) if requested > self.barrier.0 => Signal::Barrier(requested),
-            Head::Source(pace) if may_read => Signal::Pull(pace.records),
+            Head::Source(pace) if may_read && !self.flow.is_paused() => Signal::Pull(pace.records),
             Head::Source(_) => return Ok(()),
             Head::Gate(gate) => match gate.next() {
                 Some(Event::Signal(signal)) => signal,

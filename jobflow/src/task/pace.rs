@@ -10,15 +10,20 @@ use crate::record::BATCH;
 /// A poll longer than this halves the batch, and one under a quarter of it doubles it.
 const TARGET: Duration = Duration::from_millis(4);
 
+/// Before a slow call. It is still enough to hide what a batch costs.
+const SHORT_BATCH: usize = 64;
+
 pub(super) struct Pace {
+    most: usize,
     pub(super) records: usize,
     /// How many records the source had read at the last adjustment.
     read: u64,
 }
 
 impl Pace {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(leads_to_call: bool) -> Self {
         Pace {
+            most: if leads_to_call { SHORT_BATCH } else { BATCH },
             records: 1,
             read: 0,
         }
@@ -31,7 +36,7 @@ impl Pace {
         if time > TARGET {
             self.records = self.records.div_ceil(2);
         } else if was_full && time < TARGET / 4 {
-            self.records = BATCH.min(self.records * 2);
+            self.records = self.most.min(self.records * 2);
         }
     }
 }

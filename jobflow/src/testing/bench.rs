@@ -2,6 +2,7 @@
 //!
 //! A mistake in a test is a panic at the test's own line.
 
+use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,9 +13,10 @@ use super::capture::Capture;
 use super::host::Host;
 use super::queue::{AnyQueue, Queue, Queues};
 use crate::operator::source::AnySource;
-use crate::plan::{Plan, Work};
+use crate::plan::{Node, Plan, Work};
 use crate::record::{Record, RecordType};
 use crate::runtime::{FlowReport, Home, Run, StartError};
+use crate::task::Ending;
 use crate::time::{Now, span};
 
 /// 2100-01-01T00:00:00Z. No real record is ahead of it, and every run sees the same.
@@ -28,6 +30,7 @@ pub(super) struct Bench {
     queues: Vec<Arc<dyn AnyQueue>>,
     captures: HashMap<String, Capture>,
     kept_sinks: HashSet<String>,
+    stubs: HashMap<String, Arc<dyn Any + Send + Sync>>,
     start: Now,
     elapsed: Duration,
     host: Option<Host>,
@@ -53,6 +56,7 @@ impl Bench {
             queues: Vec::new(),
             captures: HashMap::new(),
             kept_sinks: HashSet::new(),
+            stubs: HashMap::new(),
             start: Now {
                 instant: Instant::now(),
                 wall: DEFAULT_WALL,
@@ -98,7 +102,7 @@ impl Bench {
     #[track_caller]
     pub(super) fn replace_source<T: Record>(&mut self, name: &str, splits: &[Arc<Queue<T>>]) {
         self.expect_unstarted("source");
-        let original = self.find("source", name, |work| match work {
+        let original = self.find("source", name, |node| match &node.work {
             Work::Source(source) => Some(source.clone()),
             _ => None,
         });
@@ -114,6 +118,14 @@ impl Bench {
         }
     }
 
+    #[cfg(feature = "calls")]
+    #[track_caller]
+    pub(super) fn stub(&mut self, name: &str, stub: Arc<dyn Any + Send + Sync>) {
+        self.expect_unstarted("stub");
+        self.find("call", name, |node| node.is_call.then_some(()));
+        self.stubs.insert(name.to_owned(), stub);
+    }
+
     #[track_caller]
     pub(super) fn sink<T: Record>(&mut self, name: &str) -> Capture {
         assert!(
@@ -127,7 +139,7 @@ impl Bench {
 
     #[track_caller]
     fn capture(&mut self, name: &str) -> (Capture, RecordType) {
-        let record_type = self.find("sink", name, |work| match work {
+        let record_type = self.find("sink", name, |node| match &node.work {
             Work::Sink(sink) => Some(sink.record_type()),
             _ => None,
         });
@@ -138,7 +150,7 @@ impl Bench {
 
     /// What `pick` makes of the source or sink with this name.
     #[track_caller]
-    fn find<R>(&mut self, role: &str, name: &str, pick: impl Fn(&Work) -> Option<R>) -> R {
+    fn find<R>(&mut self, role: &str, name: &str, pick: impl Fn(&Node) -> Option<R>) -> R {
         let plan = match &self.host {
             Some(host) => &host.flow.plan,
             None => {
@@ -149,7 +161,7 @@ impl Bench {
         let mut known = Vec::new();
         for node in &plan.nodes {
             let operator = &plan.operators[node.operator].name;
-            match pick(&node.work) {
+            match pick(node) {
                 Some(found) if operator == name => return found,
                 Some(_) => known.push(format!("`{operator}`")),
                 None => {}
@@ -168,13 +180,14 @@ impl Bench {
     /// the shape that it has in a real run, and they are replaced before any is opened.
     fn launch(&mut self) -> Result<Host, StartError> {
         let mut plan = self.take_plan()?;
-        for node in &mut plan.nodes {
+        plan.is_in_test = true;
+        for (node, setup) in plan.nodes.iter_mut().zip(&mut plan.setups) {
             let operator = &plan.operators[node.operator];
             let name = &operator.name;
             match &mut node.work {
                 Work::Source(source) => match self.sources.get(name) {
                     Some(stand_in) => *source = stand_in.clone(),
-                    None if source.is_bounded() => {}
+                    None if source.is_bounded() || source.follows_the_clock() => {}
                     None => {
                         return Err(StartError::Plan {
                             flow: plan.flow,
@@ -186,6 +199,18 @@ impl Bench {
                         });
                     }
                 },
+                Work::Step(_) if node.is_call => {
+                    setup.stub = self.stubs.get(name).cloned();
+                    if setup.stub.is_none() {
+                        return Err(StartError::Plan {
+                            flow: plan.flow,
+                            site: Box::new(operator.site.clone()),
+                            message: format!(
+                                "a test makes no real calls; call `stub({name:?}, ..)` first"
+                            ),
+                        });
+                    }
+                }
                 Work::Sink(sink) if !self.kept_sinks.contains(name) => {
                     let new = || Capture::new(sink.record_type());
                     let capture = self.captures.entry(name.clone()).or_insert_with(new);
@@ -235,8 +260,18 @@ impl Bench {
     /// Moves the clock for as long as the flow waits for it in order to end.
     #[track_caller]
     pub(super) fn run_to_end(&mut self) -> FlowReport {
+        // A poll ticks for ever, so the flow is stopped once it has nothing in hand.
+        let polls =
+            |node: &Node| matches!(&node.work, Work::Source(source) if source.follows_the_clock());
         while let Some(deadline) = self.settle() {
-            self.elapsed = deadline;
+            let flow = &self.host().flow;
+            let is_idle =
+                (0..flow.plan.operators.len()).all(|operator| flow.counts(operator).pending == 0);
+            if is_idle && !flow.is_halting() && flow.plan.nodes.iter().any(polls) {
+                flow.halt(Ending::Stopped);
+            } else {
+                self.elapsed = deadline;
+            }
         }
         assert!(
             self.host().is_over(),

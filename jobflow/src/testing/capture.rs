@@ -72,7 +72,10 @@ impl AnySink for Capture {
 impl Operator for Capture {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
         cx.count_ok(batch.len());
-        self.batches().push(batch.take());
+        let mut taken = batch.take();
+        // Or a poll would wait for the test to take these records.
+        taken.ticket = None;
+        self.batches().push(taken);
         Ok(Step::Done)
     }
 

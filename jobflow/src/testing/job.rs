@@ -32,7 +32,7 @@ use crate::time::EventTime;
 ///
 /// On a mistake in the test, such as a wrong name or type, and if the flow cannot start.
 pub struct TestJob {
-    bench: Rc<RefCell<Bench>>,
+    pub(super) bench: Rc<RefCell<Bench>>,
 }
 
 impl TestJob {

@@ -39,6 +39,8 @@ mod job;
 mod queue;
 mod sink;
 mod source;
+#[cfg(feature = "calls")]
+mod stub;
 
 pub use job::TestJob;
 pub use sink::TestSink;

@@ -1,5 +1,6 @@
 //! End-to-end tests, as one binary so that they link once.
 
+mod calls;
 mod cli;
 mod examples;
 mod files;

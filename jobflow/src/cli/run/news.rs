@@ -1,4 +1,5 @@
-//! What a run says as it happens: where it goes on from, its notes, and each restart.
+//! What a run says as it happens: where it goes on from, its notes, each restart, and breaches of
+//! its SLA.
 
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use annotate_snippets::Level;
 use super::failure;
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{BOLD, paint};
-use crate::runtime::{FlowReport, RestartReport};
+use crate::runtime::{FlowReport, Outcome, RestartReport};
 
 /// How much of one flow's history has been told.
 #[derive(Default)]
@@ -15,7 +16,12 @@ pub(super) struct News {
     has_begun: bool,
     notes: usize,
     last_restart: u64,
+    /// How many breaches have been told, and at which second of the run.
+    breaches: (u64, f64),
 }
+
+/// A flow that is over its SLA tends to stay so.
+const SECONDS_BETWEEN_BREACHES: f64 = 10.0;
 
 impl News {
     /// What has happened since the last call.
@@ -35,7 +41,22 @@ impl News {
                 self.last_restart = restart.number;
             }
         }
+        news.extend(self.breaches(flow));
         news
+    }
+
+    fn breaches(&mut self, flow: &FlowReport) -> Option<String> {
+        let (told, when) = self.breaches;
+        let is_time = told == 0
+            || flow.outcome != Outcome::Running
+            || flow.seconds - when >= SECONDS_BETWEEN_BREACHES;
+        let sla = flow.sla.filter(|sla| is_time && sla.breaches > told)?;
+        self.breaches = (sla.breaches, flow.seconds);
+        let title = format!(
+            "flow `{}`: {} of {} records have taken longer than its SLA of {}s, the slowest {:.3}s",
+            flow.name, sla.breaches, sla.records, sla.limit_seconds, sla.worst_seconds
+        );
+        Some(Diagnostic::new(Level::WARNING, title).render())
     }
 }
 

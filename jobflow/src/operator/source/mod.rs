@@ -26,6 +26,8 @@ pub(crate) trait AnySource: Send + Sync {
     fn record_type(&self) -> RecordType;
     fn is_bounded(&self) -> bool;
     fn has_order(&self) -> bool;
+    fn prefers_one_subtask(&self) -> bool;
+    fn follows_the_clock(&self) -> bool;
     fn max_parallelism(&self) -> usize;
     fn splits(&self, parallelism: usize) -> Result<Vec<Split>, ConnectorError>;
     fn operator(self: Arc<Self>, splits: Vec<Split>, setup: &Setup) -> Box<dyn Operator>;
@@ -85,6 +87,14 @@ impl<S: Source> AnySource for S {
 
     fn has_order(&self) -> bool {
         Source::has_order(self)
+    }
+
+    fn prefers_one_subtask(&self) -> bool {
+        Source::prefers_one_subtask(self)
+    }
+
+    fn follows_the_clock(&self) -> bool {
+        Source::follows_the_clock(self)
     }
 
     fn max_parallelism(&self) -> usize {

@@ -188,7 +188,7 @@ impl<S: Source> Reading<S> {
             let mut out = Emitter::new(&mut cx.shell, room);
             let status = open.reader.poll(&mut out);
             let (read, promised) = (room - out.room(), out.promised);
-            let (mut batch, hold) = out.finish();
+            let (mut batch, hold) = out.finish(self.setup.has_sla);
             if self.setup.wants.splits {
                 batch.lane = open.split.id.into();
             }

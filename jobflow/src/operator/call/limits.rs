@@ -1,0 +1,123 @@
+//! Whether a call may start: the concurrency, the rate and the breaker, which all of an operator's
+//! subtasks share.
+//!
+//! A subtask can be held up by what is downstream, so none ever waits for another to take its turn:
+//! a place is freed by the thread that made the call.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use super::settings::Rules;
+use crate::time::days;
+
+pub(super) struct Limits {
+    rules: Rules,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    running: usize,
+    /// When the latest attempts started, if there is a rate.
+    starts: VecDeque<Instant>,
+    outages_in_a_row: u32,
+    /// When the breaker becomes half-open, and the pause that led there. `None` if it is closed.
+    opened: Option<(Instant, Duration)>,
+    is_probing: bool,
+    waiting: Vec<Waker>,
+}
+
+pub(super) enum Admission {
+    Now(Permit),
+    /// Ask again then, or when woken.
+    Later(Option<Instant>),
+    /// The same, because of the breaker.
+    Refused(Option<Instant>),
+}
+
+/// A place among the calls under way.
+pub(super) struct Permit {
+    limits: Arc<Limits>,
+    pub(super) is_probe: bool,
+}
+
+impl Limits {
+    pub(super) fn new(rules: Rules) -> Arc<Self> {
+        let state = Mutex::default();
+        Arc::new(Limits { rules, state })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn admit(self: &Arc<Self>, now: Instant, waker: &Waker) -> Admission {
+        let state = &mut *self.state();
+        let full_until = self.rules.rate.and_then(|(calls, period)| {
+            while state
+                .starts
+                .pop_front_if(|start| *start + period <= now)
+                .is_some()
+            {}
+            Some(*state.starts.front()? + period).filter(|_| state.starts.len() >= calls)
+        });
+        let refusal = match state.opened {
+            Some((until, _)) if now < until => Admission::Refused(Some(until)),
+            Some(_) if state.is_probing => Admission::Refused(None),
+            _ if state.running == self.rules.concurrency => Admission::Later(None),
+            _ if full_until.is_some() => Admission::Later(full_until),
+            _ => {
+                state.running += 1;
+                state.is_probing |= state.opened.is_some();
+                state.starts.extend(self.rules.rate.map(|_| now));
+                let (limits, is_probe) = (self.clone(), state.opened.is_some());
+                return Admission::Now(Permit { limits, is_probe });
+            }
+        };
+        if !state.waiting.iter().any(|known| known.will_wake(waker)) {
+            state.waiting.push(waker.clone());
+        }
+        refusal
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.state().opened.is_some()
+    }
+
+    /// Tells the breaker that a call has succeeded, or met an outage. While it is not closed, only
+    /// a probe counts: other calls started before it opened.
+    pub(super) fn judge(&self, is_outage: bool, is_probe: bool, now: Instant) {
+        let (state, breaker) = (&mut *self.state(), self.rules.breaker);
+        let pause = match state.opened {
+            Some(_) if !is_probe => return,
+            Some((_, pause)) => (pause * 2).min(breaker.max_pause.clamp(breaker.pause, days(365))),
+            None => breaker.pause,
+        };
+        let was_open = state.opened.is_some();
+        state.outages_in_a_row = if is_outage {
+            state.outages_in_a_row.saturating_add(1)
+        } else {
+            0
+        };
+        let opens = breaker
+            .failures
+            .is_some_and(|most| state.outages_in_a_row >= most);
+        state.opened = opens.then_some((now + pause, pause));
+        if opens || was_open {
+            state.waiting.drain(..).for_each(Waker::wake);
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let mut state = self.limits.state();
+        state.running -= 1;
+        state.is_probing &= !self.is_probe;
+        let waiting = std::mem::take(&mut state.waiting);
+        drop(state);
+        waiting.into_iter().for_each(Waker::wake);
+    }
+}

@@ -1,0 +1,32 @@
+//! How long records take from their source to the end of a stream.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+#[derive(Default)]
+pub(crate) struct SlaMeter {
+    records: AtomicU64,
+    breaches: AtomicU64,
+    worst_micros: AtomicU64,
+}
+
+impl SlaMeter {
+    pub(super) fn add(&self, records: usize, latency: Duration, limit: Duration) {
+        self.records.fetch_add(records as u64, Relaxed);
+        self.worst_micros
+            .fetch_max(latency.as_micros() as u64, Relaxed);
+        if latency > limit {
+            self.breaches.fetch_add(records as u64, Relaxed);
+        }
+    }
+
+    /// How many records were measured, how many took too long, and the longest time.
+    pub(crate) fn read(&self) -> (u64, u64, Duration) {
+        let worst = Duration::from_micros(self.worst_micros.load(Relaxed));
+        (
+            self.records.load(Relaxed),
+            self.breaches.load(Relaxed),
+            worst,
+        )
+    }
+}
