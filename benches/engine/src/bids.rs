@@ -122,3 +122,11 @@ fn session(env: &Env, job: &Bench) {
 fn sliding_long(env: &Env, job: &Bench) {
     counts_per_slide(env, job, 1000);
 }
+
+/// What a slow call costs when its answer is ready at once.
+#[job_flow(Bench)]
+fn ready_calls(env: &Env, job: &Bench) {
+    bids(env, job)
+        .map_async(Call::new(), async |bid| row([bid.auction, bid.price]))
+        .sink(job.digest.clone());
+}

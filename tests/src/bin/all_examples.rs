@@ -1,6 +1,7 @@
 //! Every example's job in one binary, which links once and is also the test of `--job`.
 
 #![expect(dead_code, reason = "each example has a `main` of its own")]
+#![allow(clippy::duplicate_mod, reason = "each example includes what it needs")]
 
 #[path = "../../../examples/akka_story.rs"]
 mod akka_story;
@@ -12,6 +13,10 @@ mod flink_story;
 mod fraud;
 #[path = "../../../examples/payments.rs"]
 mod payments;
+#[path = "../../../examples/poller_story.rs"]
+mod poller_story;
+#[path = "../../../examples/storm_story.rs"]
+mod storm_story;
 #[path = "../../../examples/wordcount.rs"]
 mod wordcount;
 

@@ -3,6 +3,9 @@
 mod breaker;
 mod order;
 mod poll;
+#[path = "../../../../examples/support/service.rs"]
+mod service;
+mod stories;
 mod threads;
 
 use std::io;
