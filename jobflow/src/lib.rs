@@ -54,8 +54,7 @@ pub use record::{Key, Origin, Record};
 pub use runtime::{
     CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, OverdueReport,
     RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner, Running,
-    StartError, Stay, Stayed, Supervision, WatermarkReport,
-SlaReport,
+    SlaReport, StartError, Stay, Stayed, Supervision, WatermarkReport,
 };
 pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,

@@ -30,7 +30,9 @@ pub(crate) use launch::{Attempt, Opening};
 #[cfg(feature = "cli")]
 pub(crate) use redrive::{Action, Order};
 pub use redrive::{RedriveReport, Stay, Stayed};
-pub use report::{FlowFailure, FlowReport, OperatorReport, Outcome, Report, SlaReport, WatermarkReport};
+pub use report::{
+    FlowFailure, FlowReport, OperatorReport, Outcome, Report, SlaReport, WatermarkReport,
+};
 #[cfg(feature = "cli")]
 pub(crate) use run::DEFAULT_STATE;
 pub(crate) use run::Run;

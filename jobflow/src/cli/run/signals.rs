@@ -15,8 +15,8 @@ use crate::cli::{Exit, output};
 use crate::connector::claim_terminal;
 use crate::runtime::{Outcome, Running};
 
-/// A handler can only set a flag, which a thread looks at this often.
-const POLL: Duration = Duration::from_millis(20);
+/// A handler can only set a flag, which a thread looks at this often. Each look costs an idle job.
+const POLL: Duration = Duration::from_millis(100);
 /// Signals this close are one request: `timeout` signals both its child and its process group.
 const ECHO: Duration = Duration::from_millis(200);
 /// At the deadline the flows give up by themselves, unless their code does not return.

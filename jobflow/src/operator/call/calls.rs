@@ -18,7 +18,7 @@ use super::limits::{Admission, Limits};
 use super::request::{Identity, Provenance, Request};
 use super::settings::{Fallback, Rules};
 use crate::operator::key_by::KeyAccess;
-use crate::operator::{Context, Fatal, Operator, Outcome, Signal, Step, NO_SPLIT};
+use crate::operator::{Context, Fatal, NO_SPLIT, Operator, Outcome, Signal, Step};
 use crate::record::{Batch, Key, Locator, Origin, Record};
 use crate::shell::{Directive, Failure, Hold, Kind, Stored, Subject, guard};
 use crate::state::{Restore, Saved, Saving, StateError};

@@ -40,11 +40,11 @@ fn unordered_results_overtake_each_other_but_never_a_watermark() {
     assert_eq!(rig.output.take(), [90]);
     rig.input.push([3001, 1002]);
     rig.input.advance_watermark(50);
-    rig.input.push([160]);
+    rig.input.push([140]);
     rig.test.advance_clock(millis(20));
     assert_eq!(rig.output.take(), [2]);
     rig.test.advance_clock(millis(10));
-    assert_eq!(rig.output.take(), [1, 1060]);
+    assert_eq!(rig.output.take(), [1, 1040]);
 }
 
 #[test]
