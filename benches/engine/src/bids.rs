@@ -127,6 +127,8 @@ fn sliding_long(env: &Env, job: &Bench) {
 #[job_flow(Bench)]
 fn ready_calls(env: &Env, job: &Bench) {
     bids(env, job)
-        .map_async(Call::new(), async |bid| row([bid.auction, bid.price]))
+        .map_async(Call::new().concurrency(job.concurrency), async |bid| {
+            row([bid.auction, bid.price])
+        })
         .sink(job.digest.clone());
 }

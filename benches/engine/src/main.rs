@@ -38,6 +38,12 @@ struct Arguments {
     /// To measure what checkpoints cost.
     #[arg(long)]
     no_checkpoints: bool,
+    /// Prints their number, their cost and the longest pause.
+    #[arg(long)]
+    show_checkpoints: bool,
+    /// For `ready_calls`.
+    #[arg(long, default_value_t = 16)]
+    concurrency: usize,
     /// Goes on with a run that was killed, and says how long it took to get going.
     #[arg(long)]
     resume: bool,
@@ -50,6 +56,7 @@ struct Bench {
     keys: u64,
     seed: u64,
     input: PathBuf,
+    concurrency: usize,
     #[job(skip)]
     digest: DigestSink,
 }
@@ -62,6 +69,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         keys: arguments.keys,
         seed: arguments.seed,
         input: arguments.input,
+        concurrency: arguments.concurrency,
         digest: digest.clone(),
     };
     let started = Instant::now();
@@ -89,8 +97,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     if let Some(failure) = report.flows.iter().find_map(|flow| flow.failure.as_ref()) {
         return Err(failure.failure.to_string().into());
     }
-    for flow in &report.flows {
-        eprintln!("{:?}", flow.checkpoints);
+    if arguments.show_checkpoints {
+        eprintln!("{:?}", report.flows[0].checkpoints);
     }
     let (total, dead) = (digest.total(), report.dead());
     let (rows, sum) = (total.rows, total.sum);

@@ -186,6 +186,7 @@ impl Shell {
     }
 
     /// Puts a directive in the place of the flow's and the job's.
+    #[cfg(feature = "calls")]
     pub(crate) fn default_to(&mut self, directive: Directive) {
         self.policy.fallback = directive;
     }

@@ -9,7 +9,7 @@ use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
+use std::{io, thread};
 
 use crossbeam_channel::{Receiver, TryRecvError};
 use futures_util::StreamExt;
@@ -28,6 +28,10 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     let mut builder = Builder::new_multi_thread();
     builder.enable_all().thread_name("jobflow-io").build()
 });
+
+/// Waking a thread can take longer than this. So while calls are ready at once, as those that a cache
+/// answers are, the worker and the executor each look for the other's next message for this long.
+const LINGER: Duration = Duration::from_micros(50);
 
 pub(super) struct Attempt<T> {
     pub(super) id: u64,
@@ -50,7 +54,7 @@ pub(super) trait Executor<T, U> {
     /// they have timed out and cannot be stopped.
     fn collect(&mut self, answers: &mut Vec<Answer<U>>, now: Instant) -> Result<(), Fatal>;
 
-    /// When the next will end, if the executor cannot wake the operator itself.
+    /// When to collect again without waiting to be woken.
     fn next_end(&self) -> Option<Instant> {
         None
     }
@@ -84,7 +88,11 @@ pub(super) async fn call_async<T: Record, U>(
 /// Both queues are bounded by the permits.
 pub(super) struct Threaded<T, U> {
     attempts: mpsc::UnboundedSender<Vec<Attempt<T>>>,
-    answers: Receiver<Vec<Answer<U>>>,
+    /// Each with whether all calls were ready at once.
+    answers: Receiver<(Vec<Answer<U>>, bool)>,
+    is_quick: bool,
+    /// When the attempts that have not been answered for were started.
+    unanswered: Option<Instant>,
 }
 
 impl<T: Record + Sync, U: Record> Threaded<T, U> {
@@ -103,7 +111,9 @@ impl<T: Record + Sync, U: Record> Threaded<T, U> {
             let _quiet = CapturePanics::start();
             let call = &call;
             let mut running = FuturesUnordered::new();
+            let mut lingering_since: Option<Instant> = None;
             let turn = poll_fn(|cx| {
+                let was_idle = running.is_empty();
                 while let Poll::Ready(more) = to_start.poll_recv(cx) {
                     let Some(more) = more else {
                         return Poll::Ready(());
@@ -119,9 +129,15 @@ impl<T: Record + Sync, U: Record> Threaded<T, U> {
                 }
                 if !ended.is_empty() {
                     // The answers go first, so that the breaker hears of them before the next calls.
-                    let _ = answer.send(mem::take(&mut ended));
+                    let is_quick = was_idle && running.is_empty();
+                    lingering_since = is_quick.then(Instant::now);
+                    let _ = answer.send((ended, is_quick));
                     drop(permits);
                     bell.wake_by_ref();
+                }
+                if lingering_since.is_some_and(|since| since.elapsed() < LINGER) {
+                    thread::yield_now();
+                    cx.waker().wake_by_ref();
                 }
                 Poll::Pending
             });
@@ -138,20 +154,36 @@ impl<T: Record + Sync, U: Record> Threaded<T, U> {
             .stack_size(super::STACK_BYTES)
             .spawn(serve)
             .map_err(|error| cannot(&error))?;
-        Ok(Threaded { attempts, answers })
+        Ok(Threaded {
+            attempts,
+            answers,
+            is_quick: false,
+            unanswered: None,
+        })
     }
 }
 
 impl<T, U> Executor<T, U> for Threaded<T, U> {
-    fn start(&mut self, attempts: Vec<Attempt<T>>, _: Instant) {
+    fn start(&mut self, attempts: Vec<Attempt<T>>, now: Instant) {
+        self.unanswered = Some(now);
         // If the thread is gone, `collect` says so.
         let _ = self.attempts.send(attempts);
     }
 
     fn collect(&mut self, answers: &mut Vec<Answer<U>>, _: Instant) -> Result<(), Fatal> {
+        if self.next_end().is_some() {
+            let since = Instant::now();
+            while self.answers.is_empty() && since.elapsed() < LINGER {
+                thread::yield_now();
+            }
+        }
+        self.unanswered = None;
         loop {
             match self.answers.try_recv() {
-                Ok(mut more) => answers.append(&mut more),
+                Ok((mut more, is_quick)) => {
+                    answers.append(&mut more);
+                    self.is_quick = is_quick;
+                }
                 Err(TryRecvError::Empty) => return Ok(()),
                 Err(TryRecvError::Disconnected) => {
                     return Err(
@@ -160,5 +192,9 @@ impl<T, U> Executor<T, U> for Threaded<T, U> {
                 }
             }
         }
+    }
+
+    fn next_end(&self) -> Option<Instant> {
+        self.unanswered.filter(|_| self.is_quick)
     }
 }

@@ -5,12 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use super::*;
 
 /// A service that fails with `error` until the flag is set.
-fn flaky(
-    error: fn() -> Failure,
-) -> (
-    Arc<AtomicBool>,
-    impl Fn(u64) -> (Duration, Result<u64, Failure>),
-) {
+fn flaky(error: fn() -> Failure) -> (Arc<AtomicBool>, impl Fn(u64) -> Response) {
     let is_up = Arc::new(AtomicBool::new(false));
     let flag = is_up.clone();
     (is_up, move |n| {

@@ -39,6 +39,9 @@ fn refused() -> Failure {
     io::Error::from(io::ErrorKind::ConnectionRefused).into()
 }
 
+/// How long a call takes, and its result.
+type Response = (Duration, Result<u64, Failure>);
+
 struct Rig {
     test: TestJob,
     input: TestSource<u64>,
@@ -49,7 +52,7 @@ struct Rig {
 /// A flow from numbers to numbers, whose operator `call` is answered by `service`.
 fn rig(
     flow: impl Fn(Stream<u64>) -> Stream<u64> + Send + Sync + 'static,
-    service: impl Fn(u64) -> (Duration, Result<u64, Failure>) + Send + Sync + 'static,
+    service: impl Fn(u64) -> Response + Send + Sync + 'static,
 ) -> Rig {
     let test = TestJob::with_flow(move |env| drop(flow(env.source(Channel::default())).print()));
     let calls = Log::default();
@@ -73,7 +76,7 @@ fn called(numbers: Stream<u64>, call: Call<impl MaybeFallback<u64, u64>>) -> Str
 }
 
 /// Takes as many milliseconds as the number says.
-fn slow(n: u64) -> (Duration, Result<u64, Failure>) {
+fn slow(n: u64) -> Response {
     (millis(n), Ok(n))
 }
 
