@@ -13,8 +13,9 @@ use super::{Abort, checkpoints, letters, plan, run, settings, text};
 use crate::job::{JobEntry, JobInfo};
 use crate::runtime::{DEFAULT_STATE, Run};
 
-const EXIT_CODES: &str = "Exit codes: 0 finished or stopped, 1 a flow failed, 2 refused before any record \
-                          flowed, 3 finished over the error budget.";
+const EXIT_CODES: &str = "Exit codes: 0 finished, or stopped on an endless input, 1 a flow failed, 2 refused \
+                          before any record flowed, 3 finished over the error budget, 4 stopped \
+                          before the end of its input.";
 
 pub(super) enum Action {
     Run(ArgMatches),

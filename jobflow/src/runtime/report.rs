@@ -62,6 +62,8 @@ pub struct FlowReport {
     /// Whether a later run can go on from its checkpoints. It cannot if the flow reads a bounded
     /// input that cannot be read again, such as a pipe.
     pub can_resume: bool,
+    /// Whether its input has an end, so that its output is incomplete if it is stopped.
+    pub is_bounded: bool,
     /// What was out of the ordinary about its start, such as state that was dropped.
     pub notes: Vec<String>,
     /// Its first restart and its latest ones, at most 20.
@@ -209,6 +211,7 @@ impl FlowReport {
             }),
             resumed: events.resumed,
             can_resume: events.can_resume,
+            is_bounded: flow.plan.is_bounded(),
             notes: events.notes,
             restarts: events.restarts,
             overdue: events.overdue,

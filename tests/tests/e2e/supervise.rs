@@ -268,7 +268,7 @@ fn signals_stop_the_child_in_order() {
         started.arrival();
         started.signal(signal);
         wait_until(|| started.stderr().contains("Stopping"));
-        started.open_gate().exits(0).tells(&["Stopped steps"]);
+        started.open_gate().exits(4).tells(&["Stopped steps"]);
         program.run("--supervise").exits(0).tells(&["Resuming"]);
         assert_eq!(program.output("out"), clean_output(STEPS, 1));
     }

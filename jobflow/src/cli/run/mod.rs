@@ -69,10 +69,16 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
             let note = "its sinks have not committed their output";
             return Err(Abort::Failed(Diagnostic::error(title).note("note", note)));
         }
+        Outcome::Stopped if report.flows.iter().any(is_incomplete) => Exit::Incomplete,
         Outcome::Finished | Outcome::Stopped | Outcome::Closed => Exit::Done,
         Outcome::OverBudget => Exit::OverBudget,
         Outcome::Failed | Outcome::Running => Exit::Failed,
     })
+}
+
+/// A script or a scheduler must not take such a flow's output for the whole.
+fn is_incomplete(flow: &FlowReport) -> bool {
+    flow.outcome == Outcome::Stopped && flow.is_bounded && !flow.is_optional
 }
 
 /// A flow whose sink was ended by a closed stdout. Whoever closed the pipe wanted no more printing,

@@ -71,7 +71,7 @@ fn a_savepoint_of_a_running_job_restores_in_another_state_folder() {
             .prints(&["bystander", "sums", "--from kept/"]);
     }
     live.signal("TERM");
-    live.wait().exits(0);
+    live.wait().exits(4);
     let private = job.path("kept/19/tally").metadata().unwrap();
     assert_eq!(private.mode() & 0o077, 0);
 
@@ -138,7 +138,7 @@ fn one_key_that_no_longer_decodes_is_found_and_its_state_can_be_dropped() {
     let job = tally();
     let live = Live::start(&job, "--flow bystander --bits 64 --slow");
     live.signal("TERM");
-    live.wait().exits(0);
+    live.wait().exits(4);
     job.run("checkpoints save kept").exits(0);
     job.run("plan --bits 64 --against kept").exits(0);
     let checked = job.run("plan --bits 8 --against kept").exits(2);

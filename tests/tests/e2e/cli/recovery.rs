@@ -15,7 +15,7 @@ fn a_signal_fires_no_partial_window_and_the_next_run_completes_the_output() {
         let live = Live::start(&job, &flags);
         live.signal(signal);
         let told = ["Stopped sums", "The same command resumes"];
-        live.wait().exits(0).tells(&told);
+        live.wait().exits(4).tells(&told);
         assert_ne!(inspected(&job, "", "totals").unwrap()["keys"], 0);
         assert!(job.output("out").iter().all(|sum| UNBROKEN.contains(sum)));
 

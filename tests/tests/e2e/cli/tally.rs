@@ -29,7 +29,7 @@ pub(super) fn stopped() -> Program {
     let job = tally();
     let live = Live::start(&job, "--slow --parallelism 2 --checkpoint-interval off");
     live.signal("TERM");
-    live.wait().exits(0);
+    live.wait().exits(4);
     job
 }
 
