@@ -30,6 +30,7 @@ mod shell;
 mod state;
 mod stdio;
 mod stream;
+mod sync;
 mod task;
 pub mod testing;
 mod time;

@@ -3,9 +3,9 @@
 use std::panic;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use jobflow::secs;
+use jobflow::{millis, secs};
 
 /// How long a test waits for a condition before it fails.
 pub const PATIENCE: Duration = secs(60);
@@ -16,6 +16,16 @@ pub const PATIENCE: Duration = secs(60);
 #[track_caller]
 pub fn in_time<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     within(PATIENCE, work).expect("it hangs: there is no end after `PATIENCE`")
+}
+
+/// Looks until `is_so` holds, for what gives no signal to wait on. Panics after [`PATIENCE`].
+#[track_caller]
+pub fn wait_until(mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !is_so() {
+        assert!(Instant::now() < deadline, "it never came about");
+        thread::sleep(millis(2));
+    }
 }
 
 /// Work that is late is left running on its thread.
@@ -39,7 +49,7 @@ mod tests {
     #[test]
     fn work_that_hangs_is_given_up() {
         let (_held, never) = mpsc::channel::<()>();
-        assert_eq!(within(jobflow::millis(10), move || never.recv()), None);
+        assert_eq!(within(millis(10), move || never.recv()), None);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
 
 pub use command::{Exited, Program};
-pub use deadline::{PATIENCE, in_time};
+pub use deadline::{PATIENCE, in_time, wait_until};
 
 /// A job with no flows of its own, for tests that add theirs.
 #[derive(Job)]

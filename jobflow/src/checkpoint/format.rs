@@ -111,6 +111,15 @@ pub(super) enum Unreadable {
 }
 
 impl Checkpoint {
+    /// Drops what the sinks had prepared, once they have committed it.
+    pub(crate) fn forget_commits(&mut self) {
+        let states = self
+            .operators
+            .iter_mut()
+            .flat_map(|operator| &mut operator.state);
+        states.for_each(|state| state.prepared.clear());
+    }
+
     pub(crate) fn states(&self) -> impl Iterator<Item = &SavedState> {
         self.operators.iter().flat_map(|operator| &operator.state)
     }

@@ -1,6 +1,8 @@
 //! Sharing the terminal between a progress display and the job's own input and output.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::sync::lock;
 
 static TERMINAL: Mutex<Terminal> = Mutex::new(Terminal {
     is_claimed: false,
@@ -14,7 +16,7 @@ struct Terminal {
 
 impl Terminal {
     fn lock() -> MutexGuard<'static, Terminal> {
-        TERMINAL.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&TERMINAL)
     }
 
     fn clear(&mut self) {

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded};
 
 use crate::connector::{ConnectorError, Emitter, Reader, Source, Status, Subtask};
 use crate::record::Record;
+use crate::sync::lock;
 
 /// A source that the application feeds through a [`ChannelSender`].
 ///
@@ -44,10 +45,6 @@ impl Bell {
             lock(&self.waker).iter().for_each(Waker::wake_by_ref);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T> Channel<T> {

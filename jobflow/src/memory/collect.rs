@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::connector::{ConnectorError, Intake, Sink, Subtask, Writer};
 use crate::record::Record;
+use crate::sync::lock;
 
 /// A sink that keeps records in memory, for results that are small and for tests.
 ///
@@ -40,10 +41,7 @@ impl<T> Collect<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<T>> {
-        self.0
-            .records
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.records)
     }
 }
 

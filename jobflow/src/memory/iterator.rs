@@ -1,6 +1,6 @@
 //! The items of an iterator as a source.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,7 @@ use crate::connector::{ConnectorError, Emitter, Reader, Source, Status, Subtask}
 use crate::record::{Record, stable_hash};
 use crate::shell::guard;
 use crate::stream::{Env, Stream};
+use crate::sync::lock;
 
 /// An iterator that panics may not have moved on, and would then make letters for ever.
 const MAX_PANICS_IN_A_ROW: u32 = 1000;
@@ -93,7 +94,7 @@ impl<I: Iterator<Item: Record> + Send + 'static> Source for Items<I> {
                 "the iterator does not give the items that it gave before; start anew".into(),
             );
         }
-        *self.items.lock().unwrap_or_else(PoisonError::into_inner) = Some(drawing);
+        *lock(&self.items) = Some(drawing);
         Ok(())
     }
 

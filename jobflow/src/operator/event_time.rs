@@ -205,7 +205,7 @@ impl Operator for EventTimes {
     }
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
-        self.highest = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        self.highest = saved.latest_time()?;
         Ok(())
     }
 }

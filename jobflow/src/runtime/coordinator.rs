@@ -177,11 +177,7 @@ impl Coordinator {
         if is_end {
             checkpoint.number += u64::from(has_commits);
             checkpoint.stage = Stage::Finished;
-            let states = checkpoint
-                .operators
-                .iter_mut()
-                .flat_map(|operator| &mut operator.state);
-            states.for_each(|state| state.prepared.clear());
+            checkpoint.forget_commits();
             bytes = self
                 .store
                 .write(&checkpoint, !checkpoint.replays)

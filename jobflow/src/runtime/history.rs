@@ -1,12 +1,13 @@
 //! What has happened to a flow across its attempts.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::{FlowFailure, OverdueReport};
 use crate::checkpoint::{Checkpoint, Stage};
+use crate::sync::lock;
 use crate::task::SlaMeter;
 use crate::time::{Now, show};
 
@@ -86,7 +87,7 @@ pub(super) struct Events {
 
 impl History {
     pub(super) fn events(&self) -> MutexGuard<'_, Events> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub(super) fn note_start(&self, resumed: Option<ResumeReport>, notes: Vec<String>) {

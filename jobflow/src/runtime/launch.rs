@@ -286,11 +286,7 @@ impl Opening {
                 checkpoint.stage = Stage::Running;
             }
             // The sinks have just committed these.
-            let states = checkpoint
-                .operators
-                .iter_mut()
-                .flat_map(|operator| &mut operator.state);
-            states.for_each(|state| state.prepared.clear());
+            checkpoint.forget_commits();
             // What is before it belongs to another run, and cannot stand in for it.
             home.checkpoints.write(checkpoint, true)?;
             home.checkpoints.remove_all_but(1)?;

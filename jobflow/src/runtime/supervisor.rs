@@ -1,6 +1,6 @@
 //! One flow's life: an attempt, and after a failure more of them, as long as its strategy allows.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::embedded::Worker;
@@ -10,6 +10,7 @@ use super::{
 };
 use super::{Restarts, Setback};
 use crate::shell::{Failure, Kind};
+use crate::sync::lock;
 use crate::task::{Cause, Ending, FlowRun, Sequel};
 
 /// What the flows of a running job share.
@@ -43,10 +44,6 @@ pub(super) struct Supervisor {
     pub(super) connectors: Connectors,
     /// Dropped last, so that whoever gets the lock next finds the sinks free too.
     pub(super) home: Home,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Slot {

@@ -1,10 +1,11 @@
 //! A limit on a flow's dead letters, past which it stops.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Meter;
+use crate::sync::lock;
 
 /// A share is taken of at least this many records, so that the first one to fail is not "all".
 const LEAST_RECORDS: u64 = 100;
@@ -104,7 +105,7 @@ impl Spending {
     /// that the sources' meters do not show yet.
     pub(super) fn spend(&self, now: Instant, uncounted: usize) -> bool {
         let read: u64 = self.sources.iter().map(|meter| meter.input.get()).sum();
-        let period = &mut *self.period.lock().unwrap_or_else(PoisonError::into_inner);
+        let period = &mut *lock(&self.period);
         let start = *period.start.get_or_insert(now);
         if self
             .budget

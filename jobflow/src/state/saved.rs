@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::codec::{self, DecodeError, EncodeError};
 use crate::record::{KEY_GROUPS, Key, KeyGroup, key_group, owner_of};
+use crate::time::BEFORE_TIME;
 
 /// A type that cannot be read back must fail when it is saved, while the state still exists. So
 /// this many entries are read back at the start of each save, and a share of the rest.
@@ -136,6 +137,11 @@ impl Restore<'_> {
     pub(crate) fn locals<L: DeserializeOwned>(&self) -> Result<Vec<L>, StateError> {
         let local = |part: &Arc<Saved>| part.local().transpose();
         self.parts.iter().filter_map(local).collect()
+    }
+
+    /// The furthest that any subtask had come, where each saved an event time apart from its keys.
+    pub(crate) fn latest_time(&self) -> Result<i64, StateError> {
+        Ok(self.locals()?.into_iter().fold(BEFORE_TIME, i64::max))
     }
 
     /// How many keys this subtask gets.

@@ -1,7 +1,7 @@
 //! What the tasks of one attempt at a flow share.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use crate::plan::{Plan, Work};
 use crate::shell::crash::Inquiry;
 use crate::shell::{Counts, Meter, Spending};
 use crate::state::Saved;
+use crate::sync::lock;
 
 /// More would only bury the first cause.
 const MAX_CONSEQUENCES: usize = 8;
@@ -73,10 +74,6 @@ pub(crate) struct FlowRun {
     pub(crate) sla: Arc<SlaMeter>,
     is_paused: AtomicBool,
     is_aborted: AtomicBool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl FlowRun {

@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::Task;
 use crate::operator::Event;
 use crate::record::Batch;
+use crate::sync::lock;
 
 /// Letters of one segment that enter at one node.
 pub(crate) struct Parcel {
@@ -31,7 +32,7 @@ pub(crate) struct Post {
 
 impl Post {
     fn lock(&self) -> MutexGuard<'_, BTreeMap<(usize, usize), VecDeque<Parcel>>> {
-        self.parcels.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.parcels)
     }
 
     /// The caller wakes the task.

@@ -1,12 +1,13 @@
 //! The sink that stands in for a real one, whatever the type of its records.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::connector::{ConnectorError, SinkStart, Subtask};
 use crate::operator::sink::{AnySink, Prepared};
 use crate::operator::{Context, Operator, Outcome, Signal, Step};
 use crate::record::{Batch, Record, RecordType};
+use crate::sync::lock;
 
 #[derive(Clone)]
 pub(super) struct Capture {
@@ -29,7 +30,7 @@ impl Capture {
     }
 
     fn batches(&self) -> MutexGuard<'_, Vec<Batch>> {
-        self.batches.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.batches)
     }
 }
 

@@ -1,11 +1,12 @@
 //! The source that stands in for a real one. Its input outlives the tasks, and can be read again.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
 use crate::connector::{ConnectorError, Emitter, Reader, Source, Status, Subtask};
 use crate::record::{Record, codec};
+use crate::sync::lock;
 
 /// All that a test has given to one split.
 pub(super) struct Queue<T>(Mutex<Vec<Item<T>>>);
@@ -36,7 +37,7 @@ impl<T: Record> Queue<T> {
     }
 
     fn items(&self) -> MutexGuard<'_, Vec<Item<T>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

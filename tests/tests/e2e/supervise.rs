@@ -6,10 +6,9 @@ use std::process::Child;
 use std::sync::Mutex;
 use std::sync::mpsc::channel;
 use std::thread;
-use std::time::Instant;
 
 use jobflow::prelude::*;
-use jobflow_tests::{Blank, Exited, PATIENCE, Program, in_time};
+use jobflow_tests::{Blank, Exited, Program, in_time, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -65,14 +64,6 @@ fn crashes(program: &Program) -> Vec<(String, String, Value)> {
 
 fn report(program: &Program) -> Value {
     serde_json::from_slice(&fs::read(program.path("report.json")).unwrap()).unwrap()
-}
-
-fn wait_until(mut is_so: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !is_so() {
-        assert!(Instant::now() < deadline, "it never came about");
-        thread::sleep(millis(2));
-    }
 }
 
 /// A run in the background, with its stderr in a file.

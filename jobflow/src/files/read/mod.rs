@@ -24,8 +24,9 @@ pub(crate) use reader::FileReader;
 pub(crate) use split::FileSplit;
 
 use super::claims::{Claim, real_path};
-use super::{Files, Format, Options, lock};
+use super::{Files, Format, Options};
 use crate::connector::{ConnectorError, DecodeAgain, Source, Subtask};
+use crate::sync::lock;
 use fingerprint::Fingerprint;
 use split::Access;
 use stripe::{Share, SharedStarts};

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::cutter::{Chunk, Cutter, Framing, Place};
 use super::fingerprint::Fingerprint;
 use super::split::changed;
-use crate::files::lock;
+use crate::sync::lock;
 
 /// A subtask that is further behind than this many blocks scans for itself.
 const MOST_STARTS: usize = 1 << 16;

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use encoding_rs::UTF_8;
 
+use super::Files;
 use super::format::Encode;
-use super::{Files, lock};
 use crate::Record;
 use crate::connector::{ConnectorError, Sink, SinkStart, Subtask};
+use crate::sync::lock;
 use folder::Folder;
 use part::PreparedParts;
 use writer::PartWriter;

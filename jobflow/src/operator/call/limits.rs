@@ -5,11 +5,12 @@
 //! a place is freed by the thread that made the call.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::settings::Rules;
+use crate::sync::lock;
 use crate::time::days;
 
 pub(super) struct Limits {
@@ -50,7 +51,7 @@ impl Limits {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub(super) fn admit(self: &Arc<Self>, now: Instant, waker: &Waker) -> Admission {

@@ -12,7 +12,7 @@ mod stub;
 
 use std::any::type_name;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 
 pub use request::idempotency_key;
@@ -23,6 +23,7 @@ use super::key_by::KeyAccess;
 use super::{Factory, Fatal};
 use crate::record::{Key, Record};
 use crate::shell::{Failure, Kind};
+use crate::sync::lock;
 use backlog::Backlog;
 use calls::{Calls, Start};
 use executor::{Executor, Threaded, call_async};
@@ -70,7 +71,7 @@ impl<T: Record + Sync, U: Record> Service<T, U> {
         // The subtasks share one pool, which goes with the last of them.
         let (shared, pools_generation) = (Mutex::new(Weak::new()), generation.clone());
         let spawn: Arc<Spawn<T, U>> = Arc::new(move |rules, bell| {
-            let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut shared = lock(&shared);
             let new = || {
                 Arc::new(Pool::new(
                     open.clone(),

@@ -2,7 +2,7 @@
 //! the operator.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use super::executor::{Miss, timed_out};
 use super::request::{Request, on_behalf_of};
 use crate::record::Record;
 use crate::shell::{CapturePanics, Failure, Kind, guard};
+use crate::sync::lock;
 
 /// A blocking call that times out cannot be stopped, and keeps its thread. With this many threads
 /// beyond the concurrency, new calls wait for one to come back.
@@ -119,7 +120,7 @@ impl<T: Record + Sync, U: Record> Pool<T, U> {
 
 impl<T: Record, U> Shared<T, U> {
     fn load(&self) -> MutexGuard<'_, Load> {
-        self.load.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.load)
     }
 
     fn serve(&self) {

@@ -222,7 +222,7 @@ impl<K: Key, L: Record + Clone, R: Record + Clone> Operator for IntervalJoin<K, 
     }
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
-        self.watermark = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        self.watermark = saved.latest_time()?;
         saved.entries(|_: &i64, key, (time, side): SavedRow<L, R>| match side {
             Side::Left(record) => self.left.restore(key, time, record),
             Side::Right(record) => self.right.restore(key, time, record),

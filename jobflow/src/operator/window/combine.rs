@@ -172,7 +172,7 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
 
     /// It has no state, but must know how far the windows after it have closed.
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
-        self.open.watermark = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        self.open.watermark = saved.latest_time()?;
         Ok(())
     }
 }

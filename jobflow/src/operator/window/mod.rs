@@ -265,7 +265,7 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     }
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
-        self.watermark = saved.locals()?.into_iter().fold(BEFORE_TIME, i64::max);
+        self.watermark = saved.latest_time()?;
         self.slots.reserve(saved.keys());
         saved.entries(|&watermark, key: K, mut booked: Booked<L::Slot>| {
             if let Some(due) = self.layout.due_after(&booked.slot, watermark) {

@@ -3,10 +3,11 @@
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::notes::{Case, Footing, Hang, Orders, Status, Trace, Turn};
 use super::slip::Slip;
+use crate::sync::lock;
 
 /// A supervised process has one.
 pub(crate) struct Witness {
@@ -21,10 +22,6 @@ struct Statement {
     status: Status,
     slip: Slip<Status>,
     has_begun: bool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Witness {

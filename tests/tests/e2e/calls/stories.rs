@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::process::{Child, Stdio};
-use std::time::Instant;
 
-use jobflow_tests::{PATIENCE, run};
+use jobflow_tests::{PATIENCE, run, wait_until};
 use rusqlite::Connection;
 
 use super::*;
@@ -54,15 +53,6 @@ fn storm_story_loses_only_the_readings_that_panic() {
         "Finished alerts",
         "Finished statistics",
     ]);
-}
-
-/// The database and the server are other processes' work, so there is nothing to wait on but to look.
-fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !condition() {
-        assert!(Instant::now() < deadline, "the condition never held");
-        std::thread::sleep(millis(5));
-    }
 }
 
 struct Killed(Child);

@@ -5,9 +5,10 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use jobflow_tests::wait_until;
 use serde_json::Value;
 
-use super::tally::{Live, UNBROKEN, inspected, stopped, tally, until};
+use super::tally::{Live, UNBROKEN, inspected, stopped, tally};
 
 #[test]
 fn list_and_inspect_show_what_a_checkpoint_holds() {
@@ -63,7 +64,7 @@ fn a_flow_with_no_checkpoint_yet_is_not_saved_as_empty() {
 fn a_savepoint_of_a_running_job_restores_in_another_state_folder() {
     let job = tally();
     let live = Live::start(&job, "--slow --checkpoint-interval 1ms --parallelism 2");
-    until(|| job.run("checkpoints save first").code == Some(0));
+    wait_until(|| job.run("checkpoints save first").code == Some(0));
     for number in 0..20 {
         let saved = job.run(&format!("checkpoints save kept/{number}"));
         saved

@@ -4,8 +4,10 @@
 
 use std::fs;
 
+use jobflow_tests::wait_until;
+
 use super::probe;
-use super::tally::{Live, UNBROKEN, inspected, stopped, tally, until};
+use super::tally::{Live, UNBROKEN, inspected, stopped, tally};
 
 #[test]
 fn a_signal_fires_no_partial_window_and_the_next_run_completes_the_output() {
@@ -47,7 +49,7 @@ fn a_second_signal_ends_the_process() {
     let job = tally();
     let live = Live::start(&job, "--hang --stop-deadline 1h");
     live.signal("INT");
-    until(|| live.told().contains("Stopping"));
+    wait_until(|| live.told().contains("Stopping"));
     live.signal("INT");
     live.wait().exits(1).tells(&["error: a second signal"]);
 }
@@ -74,7 +76,7 @@ fn fresh_discards_an_interrupted_run() {
 fn a_restart_is_told_while_the_job_runs() {
     let job = tally();
     let live = Live::start(&job, "--slow --quiet --escalate 1 --parallelism 1");
-    until(|| {
+    wait_until(|| {
         let told = live.told();
         told.contains("flow `sums` failed: outage 1") && told.contains("restart 1 follows")
     });

@@ -5,10 +5,8 @@
 use std::fs::{self, File};
 use std::process::{Child, Command};
 use std::sync::LazyLock;
-use std::thread;
-use std::time::Instant;
 
-use jobflow_tests::{Exited, PATIENCE, Program};
+use jobflow_tests::{Exited, Program, wait_until};
 use serde_json::Value;
 
 /// The sums of a run that nothing has touched.
@@ -41,15 +39,6 @@ pub(super) fn inspected(job: &Program, flags: &str, operator: &str) -> Option<Va
     operators.find(|it| it["name"] == operator).cloned()
 }
 
-#[track_caller]
-pub(super) fn until(mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never came about");
-        thread::sleep(jobflow::millis(5));
-    }
-}
-
 /// A run that is under way. It is killed when this is dropped.
 pub(super) struct Live<'a> {
     job: &'a Program,
@@ -62,7 +51,7 @@ impl<'a> Live<'a> {
         let stderr = File::create(job.path("stderr")).unwrap();
         let child = job.command(arguments).stderr(stderr).spawn().unwrap();
         let live = Live { job, child };
-        until(|| job.path("reached").exists());
+        wait_until(|| job.path("reached").exists());
         live
     }
 
@@ -77,7 +66,7 @@ impl<'a> Live<'a> {
     }
 
     pub(super) fn wait(mut self) -> Exited {
-        until(|| self.child.try_wait().unwrap().is_some());
+        wait_until(|| self.child.try_wait().unwrap().is_some());
         Exited {
             code: self.child.wait().unwrap().code(),
             stdout: String::new(),

@@ -10,11 +10,10 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Instant;
 
 use jobflow::prelude::*;
 use jobflow::{DeadLetter, LetterStore, RedriveReport, Report, Selection, Stay};
-use jobflow_tests::{Blank, PATIENCE, in_time};
+use jobflow_tests::{Blank, PATIENCE, in_time, wait_until};
 use tempfile::TempDir;
 
 /// A folder for state, input and output, and a bug that can be fixed.
@@ -96,15 +95,6 @@ fn up_to(end: u64) -> Vec<u64> {
 fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {
     values.sort();
     values
-}
-
-#[track_caller]
-fn wait_until(is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !is_so() {
-        assert!(Instant::now() < deadline, "it never came to be");
-        std::thread::sleep(millis(2));
-    }
 }
 
 #[track_caller]
