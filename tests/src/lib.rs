@@ -2,12 +2,14 @@
 
 mod command;
 mod deadline;
+mod server;
 
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
 
 pub use command::{Exited, Program};
 pub use deadline::{PATIENCE, in_time, wait_until};
+pub use server::{KAFKA, POSTGRES, S3, Server, Sole};
 
 /// A job with no flows of its own, for tests that add theirs.
 #[derive(Job)]

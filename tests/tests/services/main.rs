@@ -1,0 +1,1 @@
+//! Tests against real servers. Each feature adds its own; run them under `tests/with-services`.
