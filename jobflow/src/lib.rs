@@ -26,6 +26,7 @@ mod plan;
 mod poll;
 mod record;
 mod runtime;
+mod s3;
 mod shell;
 mod state;
 mod stdio;

@@ -17,6 +17,7 @@ pub struct Program {
     binary: &'static str,
     job: Option<&'static str>,
     folder: TempDir,
+    definitions: Vec<(&'static str, String)>,
 }
 
 /// What a command printed, and its exit code.
@@ -37,12 +38,19 @@ impl Program {
             binary,
             job: None,
             folder: tempfile::tempdir().unwrap(),
+            definitions: Vec::new(),
         }
     }
 
     /// Chooses one of the binary's jobs for every command.
     pub fn job(mut self, name: &'static str) -> Self {
         self.job = Some(name);
+        self
+    }
+
+    /// Has a word stand for a text in the arguments of every command.
+    pub fn define(mut self, word: &'static str, text: String) -> Self {
+        self.definitions.push((word, text));
         self
     }
 
@@ -60,10 +68,12 @@ impl Program {
 
     /// A command with these arguments, written as in a shell. Its streams are pipes.
     pub fn command(&self, arguments: &str) -> Command {
+        let define = |all: String, (word, text): &(&str, String)| all.replace(word, text);
+        let arguments = self.definitions.iter().fold(arguments.to_owned(), define);
         let mut command = Command::new(self.binary);
         command
             .args(self.job.iter().flat_map(|job| ["--job", job]))
-            .args(shlex::split(arguments).unwrap())
+            .args(shlex::split(&arguments).unwrap())
             .current_dir(&self.folder)
             .env("NO_COLOR", "1")
             .env("COLUMNS", "110")

@@ -2,6 +2,8 @@
 
 mod command;
 mod deadline;
+#[cfg(feature = "s3")]
+mod s3;
 mod server;
 
 use jobflow::prelude::*;
@@ -9,6 +11,8 @@ use jobflow::{Counts, DeadLetter, Record, Report};
 
 pub use command::{Exited, Program};
 pub use deadline::{PATIENCE, in_time, wait_until};
+#[cfg(feature = "s3")]
+pub use s3::Prefix;
 pub use server::{KAFKA, POSTGRES, S3, Server, Sole};
 
 /// A job with no flows of its own, for tests that add theirs.

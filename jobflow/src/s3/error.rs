@@ -1,0 +1,60 @@
+//! What can go wrong with S3, sorted by what the caller can do next.
+
+use std::error::Error;
+use std::{io, iter};
+
+/// It gives the reason and what to do, and holds no secret. The caller names the path.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}")]
+pub(crate) struct S3Error {
+    pub(crate) trouble: Trouble,
+    reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trouble {
+    /// It may pass. A write that fails so may have been carried out, or may yet be.
+    Outage,
+    /// There is no such object or upload. A missing bucket is `Lasting`.
+    Missing,
+    /// The object is not the one that was expected.
+    Changed,
+    /// The settings are wrong.
+    Lasting,
+}
+
+impl S3Error {
+    pub(crate) fn new(trouble: Trouble, reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        S3Error { trouble, reason }
+    }
+}
+
+impl Trouble {
+    /// That of the [`S3Error`] among an error's causes, if there is one.
+    pub(crate) fn behind(error: &(dyn Error + 'static)) -> Option<Trouble> {
+        let mut causes = causes(error);
+        causes.find_map(|cause| Some(cause.downcast_ref::<S3Error>()?.trouble))
+    }
+}
+
+/// From the error itself down. `source` alone skips what an [`io::Error`] wraps.
+pub(super) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| {
+        match error.downcast_ref().and_then(io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped as _),
+            None => error.source(),
+        }
+    })
+}
+
+impl From<S3Error> for io::Error {
+    fn from(error: S3Error) -> Self {
+        match error.trouble {
+            Trouble::Missing => io::Error::new(io::ErrorKind::NotFound, error),
+            _ => io::Error::other(error),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! A small blocking client for S3 and the servers that speak its protocol.
+//!
+//! [`Address`] and [`S3Error`] exist without the feature `s3`, so that such a path is refused, and
+//! never taken for a folder named `s3:`.
+
+#![allow(dead_code, unused_imports, reason = "its users are yet to come")]
+
+mod address;
+#[cfg(feature = "s3")]
+mod bucket;
+#[cfg(feature = "s3")]
+mod diagnosis;
+mod error;
+
+pub(crate) use address::Address;
+#[cfg(feature = "s3")]
+pub(crate) use bucket::{Bucket, Expect, Listing, Object};
+pub(crate) use error::{S3Error, Trouble};
