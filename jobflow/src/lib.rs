@@ -35,6 +35,8 @@ mod sync;
 mod task;
 pub mod testing;
 mod time;
+#[cfg(any(feature = "kafka", feature = "postgres"))]
+mod write_ahead;
 
 pub use jobflow_macros::{Aggregate, DomainError, Job, State, job_flow, operators};
 
@@ -54,9 +56,9 @@ pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, 
 pub use poll::Poll;
 pub use record::{Key, Origin, Record};
 pub use runtime::{
-    CheckpointReport, FlowFailure, FlowReport, OperatorReport, Outcome, OverdueReport,
-    RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner, Running,
-    SlaReport, StartError, Stay, Stayed, Supervision, WatermarkReport,
+    CheckpointReport, FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome,
+    OverdueReport, RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner,
+    Running, SlaReport, StartError, Stay, Stayed, Supervision, WatermarkReport,
 };
 pub use shell::{
     CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,

@@ -21,6 +21,7 @@ impl From<StartError> for Abort {
                 flow,
                 site,
                 failure,
+                ..
             } => Diagnostic::error(&failure.error)
                 .at(site, format!("in flow `{flow}`"))
                 .behind(failure),

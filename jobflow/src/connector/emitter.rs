@@ -21,6 +21,7 @@ pub struct Emitter<'a, T> {
     shell: &'a mut Shell,
     hold: Option<Hold>,
     pub(crate) promised: Option<i64>,
+    pub(crate) is_idle: bool,
     held: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -33,6 +34,7 @@ impl<'a, T: Record> Emitter<'a, T> {
             shell,
             hold: None,
             promised: None,
+            is_idle: false,
             held: None,
         }
     }
@@ -98,6 +100,12 @@ impl<'a, T: Record> Emitter<'a, T> {
     /// in milliseconds since the epoch. Its watermark moves there with no record to move it.
     pub fn promise(&mut self, time: i64) {
         self.promised = self.promised.max(Some(time));
+    }
+
+    /// After this poll the split holds no watermark back, until it gives a record or a promise. It is
+    /// for a split that only [finds others](super::Reader::take_new_splits).
+    pub fn go_idle(&mut self) {
+        self.is_idle = true;
     }
 
     /// Hands over a record that has no origin.

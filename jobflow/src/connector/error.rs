@@ -14,6 +14,11 @@ pub enum ConnectorError {
     Failed(Box<dyn Error + Send + Sync>),
     /// The same, where a restart cannot help, as with a damaged file.
     Lasting(Box<dyn Error + Send + Sync>),
+    /// A server is away, which passes. [`Sink::sync`](super::Sink::sync) and
+    /// [`commit`](super::Sink::commit) are called again, with pauses, for as long as it takes. After
+    /// any other call the flow is restarted, or does not start. A reader or a writer does better to
+    /// wait, and to [say so](super::Subtask::report_outage).
+    Unavailable(Box<dyn Error + Send + Sync>),
     /// Whoever read the output wants no more of it, as when a pipe closes. The run ends quietly.
     Closed,
 }

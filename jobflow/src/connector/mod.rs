@@ -6,19 +6,26 @@
 //! that belongs on a thread of the connector's own, behind a bounded queue, which wakes the
 //! subtask through [`Subtask::waker`].
 
+mod alerts;
 mod emitter;
 mod error;
 mod intake;
 pub(crate) mod overlay;
+mod receipt;
 mod sink;
 mod source;
 
+use std::fmt::Display;
+use std::sync::Arc;
 use std::task::Waker;
 
+pub(crate) use alerts::{Alerts, Waiter};
 pub use emitter::Emitter;
 pub use error::ConnectorError;
 pub use intake::Intake;
 pub use overlay::claim_terminal;
+pub(crate) use receipt::Outbox;
+pub use receipt::Receipt;
 pub use sink::{Boundary, Sink, SinkStart, Writer};
 pub use source::{DecodeAgain, Reader, Source, Status};
 
@@ -35,10 +42,34 @@ pub struct Subtask {
     pub count: usize,
     /// Has the subtask polled again soon. It may be called from any thread.
     pub waker: Waker,
+    /// Whether it runs in another process than the one that syncs and commits its sink.
+    pub is_remote: bool,
     pub(crate) is_in_test: bool,
+    pub(crate) operator: usize,
+    pub(crate) alerts: Arc<Alerts>,
 }
 
 impl Subtask {
+    /// Says that it waits for a server, and why. The job shows that until
+    /// [`end_outage`](Self::end_outage). The reason must hold no secret.
+    pub fn report_outage(&self, reason: impl Display) {
+        self.alerts.report_outage(self.waiter(), reason);
+    }
+
+    /// Says that it waits no longer, if it did.
+    pub fn end_outage(&self) {
+        self.alerts.end_outage(self.waiter());
+    }
+
+    /// Asks for a checkpoint before its time, as when a transaction has grown large.
+    pub fn request_checkpoint(&self) {
+        self.alerts.request_checkpoint();
+    }
+
+    fn waiter(&self) -> Waiter {
+        (Some(self.operator), Some(self.index))
+    }
+
     /// Runs `work` on a thread of its own, and then wakes the subtask. Panics are not printed there.
     /// Under a [`TestJob`](crate::testing::TestJob), which has one thread, it runs at once.
     pub fn run_aside(&self, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {

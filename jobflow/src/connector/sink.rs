@@ -24,6 +24,11 @@ pub trait Sink<T: Record>: Send + Sync + 'static {
     /// A few words for the plan, such as the format and the path. They must hold no secret.
     fn describe(&self) -> String;
 
+    /// The most subtasks that can share the writing. The first always runs in the process that commits.
+    fn max_parallelism(&self) -> usize {
+        usize::MAX
+    }
+
     /// Called once, before any record of the job flows, and may block. This is the place to refuse
     /// a destination. It must destroy nothing, as the run may yet be refused for another reason.
     fn start(&self, _start: &SinkStart) -> Result<(), ConnectorError> {
@@ -43,6 +48,13 @@ pub trait Sink<T: Record>: Send + Sync + 'static {
             Some(checkpoint) if !prepared.is_empty() => self.commit(checkpoint, prepared),
             _ => Ok(()),
         }
+    }
+
+    /// In a cluster, the first process starts, recovers, syncs and commits the sink. Each other one
+    /// calls this in their place, after that has recovered and before any writer is opened. It may
+    /// block.
+    fn join(&self, _start: &SinkStart) -> Result<(), ConnectorError> {
+        Ok(())
     }
 
     /// Whether `recover` notices output that was committed after the checkpoint which it is given,
@@ -85,6 +97,8 @@ pub struct SinkStart {
     pub lineage: String,
     /// Twelve more that tell this sink from the flow's others, for as long as it keeps its state.
     pub id: String,
+    /// Twelve more that are new each time that the flow is started or restarted.
+    pub attempt: String,
     /// Whether it starts with nothing: the flow does, or the sink has been added or renamed.
     pub is_new: bool,
     /// The checkpoint that the flow goes on from, unless it starts with nothing.
@@ -122,7 +136,7 @@ pub trait Writer<T: Record>: 'static {
     }
 
     /// Hands over what has been written since the last call, without publishing it. It is called
-    /// after `flush`.
+    /// after `flush`, once every [`Receipt`](super::Receipt) has been answered.
     fn prepare(&mut self, _at: Boundary) -> Result<Option<Self::Commit>, ConnectorError> {
         Ok(None)
     }

@@ -94,6 +94,10 @@ pub trait Source: Send + Sync + 'static {
         None
     }
 
+    /// Called when a checkpoint is complete, with the position of every split in it. A restart never
+    /// goes back before these, unless that checkpoint is damaged. It must not wait for long.
+    fn checkpointed(&self, _positions: &mut dyn Iterator<Item = Self::Split>) {}
+
     /// Called once when the flow is over or is to be restarted, after all readers have been dropped.
     /// For a restart the flow's function is called again, and makes a new source.
     fn close(&self) {}
@@ -119,6 +123,12 @@ pub trait Reader: 'static {
         true
     }
 
+    /// Splits that the last poll has found, such as new files. This subtask reads them, and they enter
+    /// a checkpoint together with this reader's position, which should say that they were found.
+    fn take_new_splits(&mut self) -> Vec<Self::Split> {
+        Vec::new()
+    }
+
     /// The split with its position just after the last record that was handed over or rejected.
     /// Opening it must give the rest. It is called between polls, and after the last.
     fn position(&self) -> Self::Split;
@@ -136,4 +146,6 @@ pub enum Status {
     PendingUntil(Instant),
     /// The split has been read to its end.
     Ended,
+    /// The same, and its position is of no more use, so checkpoints leave it out.
+    Withdrawn,
 }

@@ -61,8 +61,8 @@ impl RestartStrategy {
     /// and each is lengthened by a random amount up to its own length. It starts again once the flow
     /// has got further.
     ///
-    /// A flow whose input is bounded gives up after three restarts that got no further, unless it is
-    /// the disk that is full. Others never give up.
+    /// A flow whose input is bounded gives up after three restarts that got no further, unless the disk
+    /// is full or a server is away. Others never give up.
     pub const fn exponential_delay(max_delay: Duration) -> Self {
         let (rule, delay) = (Rule::Exponential(max_delay), millis(100));
         RestartStrategy { rule, delay }

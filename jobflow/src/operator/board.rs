@@ -2,12 +2,15 @@
 //!
 //! It decides only what is read when. Results depend on what travels with the records.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 
+use crate::sync::lock;
 use crate::time::{BEFORE_TIME, END_OF_TIME};
 
 /// Numbers the splits of all of a flow's sources, from 1.
@@ -19,6 +22,9 @@ pub(crate) const NO_SPLIT: SplitId = SplitId::MAX;
 #[derive(Default)]
 pub(crate) struct Board {
     splits: Vec<CachePadded<SplitCell>>,
+    /// Those that readers have found since the start, until they end.
+    found: Mutex<BTreeMap<SplitId, SplitCell>>,
+    found_in_all: AtomicU32,
     nodes: Vec<NodeCells>,
     /// Subtasks that have not ended, of sources that feed more than tables.
     main_readers: AtomicUsize,
@@ -34,6 +40,17 @@ struct SplitCell {
     /// The highest that any subtask has seen. Others may still have earlier records on their way.
     mark: AtomicI64,
     is_idle: AtomicBool,
+}
+
+impl SplitCell {
+    fn new(name: Option<String>, mark: i64) -> Self {
+        SplitCell {
+            name,
+            first_mark: mark,
+            mark: mark.into(),
+            is_idle: false.into(),
+        }
+    }
 }
 
 struct NodeCells {
@@ -64,52 +81,63 @@ impl Board {
     }
 
     pub(crate) fn add_split(&mut self, name: Option<String>, mark: i64) -> SplitId {
-        self.splits.push(CachePadded::new(SplitCell {
-            name,
-            first_mark: mark,
-            mark: mark.into(),
-            is_idle: false.into(),
-        }));
+        self.splits.push(SplitCell::new(name, mark).into());
         self.splits.len() as SplitId
     }
 
-    fn split(&self, id: SplitId) -> Option<&SplitCell> {
-        Some(&self.splits[id.checked_sub(1)? as usize])
+    /// Only a split that has a name is kept.
+    pub(super) fn add_found_split(&self, name: Option<String>) -> SplitId {
+        let first = self.splits.len() as SplitId + 1;
+        let id = first + self.found_in_all.fetch_add(1, Relaxed) % (NO_SPLIT - first);
+        if name.is_some() {
+            lock(&self.found).insert(id, SplitCell::new(name, BEFORE_TIME));
+        }
+        id
+    }
+
+    fn with_split<R>(&self, id: SplitId, look: impl FnOnce(&SplitCell) -> R) -> Option<R> {
+        match self.splits.get(id.checked_sub(1)? as usize) {
+            Some(cell) => Some(look(cell)),
+            None => lock(&self.found).get(&id).map(look),
+        }
     }
 
     /// The split's watermark when the flow started.
     pub(super) fn first_mark(&self, split: SplitId) -> i64 {
-        self.split(split)
-            .map_or(BEFORE_TIME, |cell| cell.first_mark)
+        (self.with_split(split, |cell| cell.first_mark)).unwrap_or(BEFORE_TIME)
     }
 
     pub(super) fn mark(&self, split: SplitId) -> i64 {
-        self.split(split)
-            .map_or(BEFORE_TIME, |cell| cell.mark.load(Relaxed))
+        (self.with_split(split, |cell| cell.mark.load(Relaxed))).unwrap_or(BEFORE_TIME)
     }
 
     pub(super) fn raise_mark(&self, split: SplitId, mark: i64, is_idle: bool) {
-        if let Some(cell) = self.split(split) {
+        self.with_split(split, |cell| {
             cell.mark.fetch_max(mark, Relaxed);
             cell.is_idle.store(is_idle, Relaxed);
-        }
+        });
     }
 
     /// Takes a split that has been read to its end out of [`slowest`](Self::slowest).
     pub(super) fn end_split(&self, split: SplitId) {
+        lock(&self.found).remove(&split);
         self.raise_mark(split, BEFORE_TIME, true);
     }
 
-    /// The least watermark among the splits that are waited for, and those that stand there.
-    pub(crate) fn slowest(&self) -> Option<(i64, Vec<&str>)> {
-        let waited_for = self.splits.iter().filter_map(|cell| {
-            let name = cell.name.as_deref()?;
+    /// The least watermark among the splits that are waited for, and the first few that stand there.
+    pub(crate) fn slowest(&self) -> Option<(i64, Vec<String>)> {
+        const MOST_NAMED: usize = 20;
+        let found = lock(&self.found);
+        let cells = self.splits.iter().map(|cell| &**cell).chain(found.values());
+        let waited_for = cells.filter_map(|cell| {
+            let name = cell.name.as_ref()?;
             (!cell.is_idle.load(Relaxed)).then(|| (cell.mark.load(Relaxed), name))
         });
-        let splits: Vec<(i64, &str)> = waited_for.collect();
+        let splits: Vec<(i64, &String)> = waited_for.collect();
         let least = splits.iter().map(|split| split.0).min()?;
         let behind = splits.iter().filter(|split| split.0 == least);
-        Some((least, behind.map(|split| split.1).collect()))
+        let names = behind.take(MOST_NAMED).map(|split| split.1.clone());
+        Some((least, names.collect()))
     }
 
     pub(super) fn set_front(&self, source: usize, subtask: usize, mark: i64) {

@@ -94,7 +94,6 @@ impl Context {
     }
 
     /// Lets another thread ask for a [`Signal::Tick`].
-    #[cfg_attr(not(feature = "calls"), expect(dead_code, reason = "for slow calls"))]
     pub(crate) fn bell(&mut self) -> Waker {
         let new = || Bell {
             has_rung: false.into(),

@@ -143,11 +143,16 @@ impl EventTimes {
                 let drought = self.droughts.entry(lane).or_default();
                 *drought += time;
                 if self.idle_after.is_some_and(|limit| *drought >= limit) {
-                    self.frontier.idle(lane);
-                    cx.board.raise_mark(split, BEFORE_TIME, true);
+                    return self.hear(lane, SplitNews::Idle, cx);
                 }
             }
+            SplitNews::Idle => {
+                self.droughts.entry(lane).or_default();
+                self.frontier.idle(lane);
+                cx.board.raise_mark(split, BEFORE_TIME, true);
+            }
             SplitNews::Ended => {
+                self.droughts.remove(&lane);
                 self.frontier.end(lane);
                 cx.board.end_split(split);
             }

@@ -85,6 +85,8 @@ pub(crate) enum SplitNews {
     Drained(i64),
     /// Its reader promises this watermark.
     Reached(i64),
+    /// Its reader says that it is not to be waited for.
+    Idle,
     Ended,
 }
 
@@ -115,6 +117,8 @@ pub(crate) enum Fatal {
     Failed(Failure),
     /// It would fail in the same way after a restart.
     Lasting(Failure),
+    /// A server is away.
+    Unavailable(Failure),
     /// The output is no longer wanted.
     Closed,
 }
@@ -128,6 +132,9 @@ impl From<ConnectorError> for Fatal {
             ConnectorError::Lasting(error) => {
                 Fatal::Lasting(Failure::of_kind(Kind::Infrastructure, error))
             }
+            ConnectorError::Unavailable(error) => {
+                Fatal::Unavailable(Failure::of_kind(Kind::Infrastructure, error))
+            }
             ConnectorError::Closed => Fatal::Closed,
         }
     }
@@ -136,7 +143,9 @@ impl From<ConnectorError> for Fatal {
 impl Fatal {
     pub(crate) fn into_failure(self) -> Failure {
         match self {
-            Fatal::Failed(failure) | Fatal::Lasting(failure) => failure,
+            Fatal::Failed(failure) | Fatal::Lasting(failure) | Fatal::Unavailable(failure) => {
+                failure
+            }
             Fatal::Closed => Failure::of_kind(Kind::Infrastructure, "the output is closed"),
         }
     }

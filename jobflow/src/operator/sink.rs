@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Context, Operator, Outcome, Signal, Step};
-use crate::connector::{Boundary, ConnectorError, Intake, Sink, SinkStart, Subtask, Writer};
+use crate::connector::{
+    Boundary, ConnectorError, Intake, Outbox, Sink, SinkStart, Subtask, Writer,
+};
 use crate::record::{Batch, Record, RecordType, codec};
 
 /// A sink's commit, in the codec.
@@ -20,6 +22,7 @@ pub(crate) trait AnySink: Send + Sync {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "for `plan`"))]
     fn describe(&self) -> String;
     fn record_type(&self) -> RecordType;
+    fn max_parallelism(&self) -> usize;
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError>;
     fn operator(&self, subtask: &Subtask) -> Result<Box<dyn Operator>, ConnectorError>;
     fn recover(&self, start: &SinkStart, prepared: &[Prepared]) -> Result<(), ConnectorError>;
@@ -33,7 +36,7 @@ pub(crate) fn erase<T: Record>(sink: impl Sink<T>) -> Arc<dyn AnySink> {
     Arc::new(Typed(sink, PhantomData))
 }
 
-/// A sink or a writer, with the one record type that it serves here.
+/// A sink, with the one record type that it serves here.
 struct Typed<S, T>(S, PhantomData<fn(T)>);
 
 impl<T: Record, S: Sink<T>> AnySink for Typed<S, T> {
@@ -45,12 +48,20 @@ impl<T: Record, S: Sink<T>> AnySink for Typed<S, T> {
         RecordType::of::<T>()
     }
 
+    fn max_parallelism(&self) -> usize {
+        self.0.max_parallelism()
+    }
+
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError> {
         self.0.start(start)
     }
 
     fn operator(&self, subtask: &Subtask) -> Result<Box<dyn Operator>, ConnectorError> {
-        Ok(Box::new(Typed(self.0.open(subtask)?, PhantomData)))
+        Ok(Box::new(Writing {
+            writer: self.0.open(subtask)?,
+            outbox: Outbox::default(),
+            record: PhantomData,
+        }))
     }
 
     fn recover(&self, start: &SinkStart, prepared: &[Prepared]) -> Result<(), ConnectorError> {
@@ -74,14 +85,24 @@ impl<T: Record, S: Sink<T>> AnySink for Typed<S, T> {
     }
 }
 
-impl<T: Record, W: Writer<T, Commit: Record>> Operator for Typed<W, T> {
+struct Writing<W, T> {
+    writer: W,
+    outbox: Outbox,
+    record: PhantomData<fn(T)>,
+}
+
+impl<T: Record, W: Writer<T, Commit: Record>> Operator for Writing<W, T> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        let mut intake = Intake::new(batch, &mut cx.shell);
-        self.0.write(&mut intake)?;
+        if let Some(hold) = self.outbox.settle::<T>(&mut cx.shell)? {
+            return Ok(Step::Hold(hold));
+        }
+        let bell = cx.bell();
+        let mut intake = Intake::new(batch, &mut cx.shell, &mut self.outbox, &bell);
+        self.writer.write(&mut intake)?;
         Ok(match intake.finish() {
             Some(hold) => {
                 // Nothing reaches this writer while the record holds it up, not even a flush.
-                self.0.flush()?;
+                self.writer.flush()?;
                 Step::Hold(hold)
             }
             None if batch.is_empty() => Step::Done,
@@ -91,7 +112,13 @@ impl<T: Record, W: Writer<T, Commit: Record>> Operator for Typed<W, T> {
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Outcome {
         if signal == Signal::Flush || signal.precedes_save() {
-            self.0.flush()?;
+            self.writer.flush()?;
+        }
+        if let Some(hold) = self.outbox.settle::<T>(&mut cx.shell)? {
+            return Ok(Step::Hold(hold));
+        }
+        if signal.precedes_save() && !self.outbox.is_empty() {
+            return Ok(Step::Blocked);
         }
         let at = Boundary {
             checkpoint: match signal {
@@ -101,7 +128,7 @@ impl<T: Record, W: Writer<T, Commit: Record>> Operator for Typed<W, T> {
             now: cx.shell.now.instant,
         };
         if signal.precedes_save()
-            && let Some(commit) = self.0.prepare(at)?
+            && let Some(commit) = self.writer.prepare(at)?
         {
             let commit = codec::encode(&commit).map_err(ConnectorError::from)?;
             cx.commits.push(commit.into());

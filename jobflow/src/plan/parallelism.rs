@@ -27,6 +27,10 @@ pub(super) fn assign(graph: &mut Graph, setups: &[Setup], default: usize) -> Vec
             (_, Placement::Attached) => upstream,
             (_, Placement::Single) => 1,
         };
+        let subtasks = match &node.work {
+            Work::Sink(sink) => subtasks.min(sink.max_parallelism().max(1)),
+            _ => subtasks,
+        };
         let follows = node.placement != Placement::Spread && subtasks == upstream;
         for input in &mut node.inputs {
             let senders = assigned[input.from.node];

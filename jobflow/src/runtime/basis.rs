@@ -24,7 +24,11 @@ pub(super) enum Origin {
 }
 
 pub(super) fn new_id() -> String {
-    format!("{:012x}", fastrand::u64(..1 << 48))
+    id_of(fastrand::u64(..))
+}
+
+pub(super) fn id_of(bits: u64) -> String {
+    format!("{:012x}", bits >> 16)
 }
 
 impl Basis {

@@ -13,8 +13,10 @@ use super::connectors::ask;
 use super::redrive::{Standing, mark_redriven};
 use crate::checkpoint::{Checkpoint, SavedOperator, Stage, Store, identify};
 use crate::connector::ConnectorError;
+use crate::operator::Fatal;
 use crate::operator::sink::{AnySink, Prepared};
-use crate::shell::Counts;
+use crate::plan::Work;
+use crate::shell::{Counts, Directive};
 use crate::task::{Ending, FlowRun, Notice, Point, Snapshot};
 use crate::time::Now;
 
@@ -25,6 +27,7 @@ pub(crate) struct Coordinator {
     pub(super) notices: Receiver<Notice>,
     store: Store,
     history: History,
+    stop_deadline: Duration,
     /// The last checkpoint, without its operators.
     pub(super) last: Checkpoint,
     /// For each operator, how it stood then.
@@ -45,12 +48,14 @@ impl Coordinator {
         (last, standings): (Checkpoint, Vec<Standing>),
         store: Store,
         history: History,
+        stop_deadline: Duration,
     ) -> Self {
         Coordinator {
             flow,
             notices,
             store,
             history,
+            stop_deadline,
             last,
             standings,
             settled_counts: None,
@@ -152,7 +157,8 @@ impl Coordinator {
             return Ok(Duration::ZERO);
         }
         let started = Instant::now();
-        let is_end = at_barrier.is_empty()
+        let is_last = at_barrier.is_empty();
+        let is_end = is_last
             && self
                 .over
                 .values()
@@ -174,9 +180,12 @@ impl Coordinator {
         self.each_sink(&checkpoint.operators, |sink, prepared| {
             sink.commit(checkpoint.number, prepared)
         })?;
-        if is_end {
+        // A destination may have forgotten the commit by the time that the flow runs again.
+        if is_end || (is_last && has_commits) {
             checkpoint.number += u64::from(has_commits);
-            checkpoint.stage = Stage::Finished;
+            if is_end {
+                checkpoint.stage = Stage::Finished;
+            }
             checkpoint.forget_commits();
             bytes = self
                 .store
@@ -184,6 +193,7 @@ impl Coordinator {
                 .map_err(failed)?;
         }
         self.store.prune().map_err(failed)?;
+        self.tell_sources(&checkpoint)?;
         if checkpoint.redriven != self.last.redriven {
             mark_redriven(&checkpoint, &flow.letters).map_err(failed)?;
         }
@@ -272,9 +282,53 @@ impl Coordinator {
     ) -> Result<(), Ending> {
         self.flow.plan.sinks().try_for_each(|(operator, sink)| {
             let state = operators[operator].state.as_ref();
-            ask(|| call(sink, state.map_or(&[], |state| &state.prepared)))
-                .map_err(|fatal| Ending::of(fatal, Some(operator), None))
+            let prepared = state.map_or(&[][..], |state| &state.prepared);
+            self.patiently(Some(operator), || call(sink, prepared))
         })
+    }
+
+    fn tell_sources(&self, checkpoint: &Checkpoint) -> Result<(), Ending> {
+        for node in &self.flow.plan.nodes {
+            let state = &checkpoint.operators[node.operator].state;
+            if let (Work::Source(source), Some(state)) = (&node.work, state) {
+                self.patiently(Some(node.operator), || {
+                    source.checkpointed(&state.parts);
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Repeats a call for as long as a server is away, unless the flow fails or is out of time to stop.
+    fn patiently<R>(
+        &self,
+        operator: Option<usize>,
+        mut call: impl FnMut() -> Result<R, ConnectorError>,
+    ) -> Result<R, Ending> {
+        const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+        let flow = &self.flow;
+        let is_overdue = |since: &Instant| since.elapsed() + LONGEST_PAUSE >= self.stop_deadline;
+        let gives_up = || {
+            flow.plan.is_in_test
+                || flow.has_failed()
+                || flow.halted_at.get().is_some_and(is_overdue)
+        };
+        let mut attempts = 0;
+        let outcome = loop {
+            match ask(&mut call) {
+                Err(Fatal::Unavailable(failure)) if !gives_up() => {
+                    flow.alerts
+                        .report_outage((operator, None), failure.describe());
+                }
+                outcome => break outcome,
+            }
+            attempts += 1;
+            let pause = Directive::Wait.pause_after(attempts);
+            std::thread::sleep(pause.map_or(LONGEST_PAUSE, |pause| pause.min(LONGEST_PAUSE)));
+        };
+        flow.alerts.end_outage((operator, None));
+        outcome.map_err(|fatal| Ending::of(fatal, operator, None))
     }
 }
 

@@ -71,6 +71,12 @@ impl Attempt {
         let mut stop_by: Option<Instant> = None;
         while workers > 0 {
             let desk_due = desk.attend(&mut self.coordinator);
+            if !desk.is_on_errand()
+                && !self.coordinator.is_pending()
+                && self.flow.alerts.take_checkpoint_request()
+            {
+                next_checkpoint = Some(Instant::now());
+            }
             let deadline = match self.flow.is_halting() {
                 true => stop_by.filter(|_| !self.flow.is_aborted()),
                 false => next_checkpoint.filter(|_| !self.coordinator.is_pending()),
@@ -101,8 +107,10 @@ impl Attempt {
     }
 
     fn overdue(&self, run: &Run) -> Ending {
+        let outage = self.flow.alerts.outages().into_values().next();
+        let outage = outage.map_or_else(String::new, |reason| format!(" ({reason})"));
         let message = format!(
-            "the flow did not stop within {}, so it has no last checkpoint; the next run goes on \
+            "the flow did not stop within {}{outage}, so it has no last checkpoint; the next run goes on \
              from the one before",
             humantime::format_duration(run.stop_deadline)
         );

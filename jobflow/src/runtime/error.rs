@@ -73,6 +73,8 @@ pub enum StartError {
         flow: String,
         /// The source or sink.
         site: Box<CodeSpan>,
+        /// Whether a server is away, so that trying again later may help.
+        is_outage: bool,
         /// What went wrong.
         failure: Box<Description>,
     },

@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::basis::{Basis, Origin, new_id};
+use super::basis::{Basis, Origin, id_of, new_id};
 use super::connectors::ask;
 use super::redrive::{Standing, mark_redriven};
 use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError};
 use crate::checkpoint::{Checkpoint, Inheritance, SavedState, Stage, Thoroughness};
 use crate::connector::{ConnectorError, SinkStart};
 use crate::letters::start_run;
+use crate::operator::Fatal;
 use crate::operator::source::Split;
 use crate::plan::{Plan, Work};
+use crate::record::stable_hash;
 use crate::shell::crash::{Footing, Inquiry, Witness};
 use crate::task::{FlowRun, Inputs};
 
@@ -28,6 +30,7 @@ pub(crate) struct Opening {
     /// That of the last checkpoint in the store, once the flow is open.
     number: u64,
     overwrite: bool,
+    attempt: String,
     /// It is resumed only to redrive letters, and reads nothing but its tables.
     is_errand: bool,
 }
@@ -93,7 +96,9 @@ impl Opening {
             let state = inheritance.states[operator].as_ref();
             let id = state.and_then(|(name, _)| saved.sinks.get(name).cloned());
             let name = plan.operators[operator].name.clone();
-            (name, id.unwrap_or_else(new_id))
+            // The same in each attempt, so that a new sink finds what an earlier one left open.
+            let first_id = || id_of(stable_hash(&(&saved.lineage, saved.time, &name)));
+            (name.clone(), id.unwrap_or_else(first_id))
         };
         let listed = home.checkpoints.list()?;
         let highest = listed.first().map_or(0, |listed| listed.number);
@@ -103,6 +108,7 @@ impl Opening {
             inheritance,
             splits: vec![Vec::new(); plan.nodes.len()],
             overwrite: run.overwrite,
+            attempt: new_id(),
             is_errand,
             plan,
             basis,
@@ -145,6 +151,7 @@ impl Opening {
             };
             match ask(resume) {
                 Ok(splits) => return Ok(splits),
+                Err(fatal @ Fatal::Unavailable(_)) => return Err(self.refusal(operator, fatal)),
                 Err(fatal) => {
                     let reason = fatal.into_failure().describe().to_string();
                     self.inheritance.refuse(operator, reason);
@@ -160,6 +167,7 @@ impl Opening {
             overwrite: self.overwrite,
             lineage: checkpoint.lineage.clone(),
             id: self.sink_ids[&self.plan.operators[operator].name].clone(),
+            attempt: self.attempt.clone(),
             is_new: state.is_none(),
             checkpoint: (checkpoint.stage != Stage::Started).then_some(checkpoint.number),
             next_checkpoint: self.number + 1,
@@ -179,11 +187,16 @@ impl Opening {
         operator: usize,
         call: impl FnOnce() -> Result<R, ConnectorError>,
     ) -> Result<R, StartError> {
-        ask(call).map_err(|fatal| StartError::Connector {
+        ask(call).map_err(|fatal| self.refusal(operator, fatal))
+    }
+
+    fn refusal(&self, operator: usize, fatal: Fatal) -> StartError {
+        StartError::Connector {
             flow: self.plan.flow.clone(),
             site: Box::new(self.plan.operators[operator].site.clone()),
+            is_outage: matches!(fatal, Fatal::Unavailable(_)),
             failure: Box::new(fatal.into_failure().describe()),
-        })
+        }
     }
 
     pub(super) fn standings(&self) -> Vec<Standing> {
@@ -257,6 +270,7 @@ impl Opening {
             (checkpoint, standings),
             home.checkpoints.clone(),
             history.clone(),
+            run.stop_deadline,
         );
         Ok(Attempt { flow, coordinator })
     }

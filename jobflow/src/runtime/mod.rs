@@ -31,7 +31,8 @@ pub(crate) use launch::{Attempt, Opening};
 pub(crate) use redrive::{Action, Order};
 pub use redrive::{RedriveReport, Stay, Stayed};
 pub use report::{
-    FlowFailure, FlowReport, OperatorReport, Outcome, Report, SlaReport, WatermarkReport,
+    FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome, Report, SlaReport,
+    WatermarkReport,
 };
 #[cfg(feature = "cli")]
 pub(crate) use run::DEFAULT_STATE;

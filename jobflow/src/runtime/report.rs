@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{CheckpointReport, History, OverdueReport, RestartReport, ResumeReport};
+use crate::connector::Waiter;
 use crate::letters::{DeadLetter, LetterRun, StoreError};
 use crate::shell::{CodeSpan, Counts, Description};
 use crate::task::{Cause, Ending, FlowRun};
@@ -70,6 +71,8 @@ pub struct FlowReport {
     pub restarts: Vec<RestartReport>,
     /// The operators in which a call has passed the time limit.
     pub overdue: Vec<OverdueReport>,
+    /// The servers that it is waiting for now.
+    pub outages: Vec<OutageReport>,
     /// Whether it has been paused.
     pub is_paused: bool,
     /// How it keeps to its SLA, if it has one.
@@ -157,6 +160,28 @@ pub struct OperatorReport {
     pub example: Option<DeadLetter>,
 }
 
+/// A server that a flow waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct OutageReport {
+    /// The source or sink that needs it, unless it keeps the flow's state.
+    pub operator: Option<String>,
+    /// How it showed.
+    pub reason: String,
+}
+
+impl OutageReport {
+    fn all(flow: &FlowRun) -> Vec<Self> {
+        let report = |((operator, _), reason): (Waiter, String)| OutageReport {
+            operator: operator.map(|index| flow.plan.operators[index].name.clone()),
+            reason,
+        };
+        let mut reports: Vec<Self> = flow.alerts.outages().into_iter().map(report).collect();
+        reports.dedup_by(|later, first| later.operator == first.operator);
+        reports
+    }
+}
+
 impl Report {
     pub(super) fn new(job: &str, flows: Vec<FlowReport>) -> Self {
         Report {
@@ -215,12 +240,13 @@ impl FlowReport {
             notes: events.notes,
             restarts: events.restarts,
             overdue: events.overdue,
+            outages: OutageReport::all(flow),
             checkpoints: events.checkpoints,
             seconds: time.as_secs_f64(),
             progress: progress(flow),
             watermark: flow.board.slowest().map(|(time, splits)| WatermarkReport {
                 time: Some(time).filter(|&time| time > BEFORE_TIME),
-                held_back_by: splits.into_iter().take(20).map(str::to_owned).collect(),
+                held_back_by: splits,
             }),
             operators: (0..flow.plan.operators.len())
                 .map(|index| OperatorReport::new(flow, index))

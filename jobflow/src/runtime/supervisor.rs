@@ -179,7 +179,7 @@ impl Supervisor {
             Sequel::None => return None,
             Sequel::RestartAt(at) => return Some(at.saturating_duration_since(time)),
             Sequel::Restart => !self.attempt.flow.plan.is_bounded(),
-            Sequel::AwaitRoom => true,
+            Sequel::Await => true,
         };
         let setback = Setback {
             time,
@@ -220,9 +220,18 @@ fn cause_of(error: StartError) -> Cause {
         StartError::Checkpoint(error) => error.is_damage(),
         error => matches!(error, StartError::Plan { .. }),
     };
+    let is_outage = matches!(
+        error,
+        StartError::Connector {
+            is_outage: true,
+            ..
+        }
+    );
     let failure = Failure::of_kind(Kind::Infrastructure, error);
     let sequel = if is_lasting {
         Sequel::None
+    } else if is_outage {
+        Sequel::Await
     } else {
         Sequel::after(&failure)
     };

@@ -106,6 +106,11 @@ impl Shell {
         }
     }
 
+    /// Its operator's.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Settles the failure of a call that the operator can make again.
     #[cold]
     #[inline(never)]

@@ -30,11 +30,14 @@ impl Task {
     pub(crate) fn new(flow: &Arc<FlowRun>, wiring: Wiring, now: Now) -> Result<Self, Ending> {
         let plan = &flow.plan;
         let nodes = &plan.chains[wiring.chain].nodes;
-        let subtask = Subtask {
+        let subtask_of = |node: usize| Subtask {
             index: wiring.subtask,
             count: plan.chains[wiring.chain].parallelism,
             waker: flow.wakers[wiring.subtask].clone(),
+            is_remote: false,
             is_in_test: plan.is_in_test,
+            operator: plan.nodes[node].operator,
+            alerts: flow.alerts.clone(),
         };
         let mut stages: Vec<Stage> = Vec::new();
         let feed_next = |stages: &mut Vec<Stage>, port: Port| {
@@ -47,7 +50,7 @@ impl Task {
         };
         let states = flow.take_states();
         for &index in nodes {
-            let node = &plan.nodes[index];
+            let (node, subtask) = (&plan.nodes[index], subtask_of(index));
             let parts = states.get(node.operator).map_or(&[][..], Vec::as_slice);
             let operator = guard(|| Ok(instantiate(flow, index, &subtask, parts)))
                 .unwrap_or_else(|panic| Err(Fatal::Failed(panic)))
@@ -73,9 +76,9 @@ impl Task {
             }
             let node = edge.port.map_or(nodes[0], |port| port.node);
             let mut exchange =
-                Exchange::new(edge.route, plan.nodes[node].copy, outlets, subtask.index);
+                Exchange::new(edge.route, plan.nodes[node].copy, outlets, wiring.subtask);
             exchange.is_prompt = plan.leads_to_call(edge);
-            let mut cx = context(flow, node, &subtask, now);
+            let mut cx = context(flow, node, &subtask_of(node), now);
             cx.shell.counts_records = false;
             stages.push(Stage::new(
                 node,
@@ -106,7 +109,7 @@ impl Task {
                 letter_stage,
                 told_letter_stage: None,
                 arrivals: Vec::new(),
-                mail: Mail::new(flow.clone(), subtask.index),
+                mail: Mail::new(flow.clone(), wiring.subtask),
             },
             flush_by: None,
             id: (wiring.chain, wiring.subtask),

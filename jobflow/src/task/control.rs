@@ -3,12 +3,13 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 
 use super::{Ending, Post, SlaMeter, Snapshot};
 use crate::checkpoint::labels_of;
+use crate::connector::Alerts;
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
 use crate::operator::Board;
 use crate::operator::source::Split;
@@ -62,6 +63,9 @@ pub(crate) struct FlowRun {
     /// For each operator, its first dead letter.
     pub(crate) examples: Vec<OnceLock<DeadLetter>>,
     pub(crate) post: Post,
+    pub(crate) alerts: Arc<Alerts>,
+    /// When it was first told to halt.
+    pub(crate) halted_at: OnceLock<Instant>,
     /// For each worker.
     pub(crate) wakers: Vec<Waker>,
     /// A handle for each task that has yet to restore, so that the last one frees the memory.
@@ -106,6 +110,8 @@ impl FlowRun {
             letters,
             labels: labels_of(&plan),
             post: Post::default(),
+            alerts: Arc::default(),
+            halted_at: OnceLock::new(),
             board: Arc::new(board),
             splits: inputs.splits,
             earlier_counts: inputs.counts,
@@ -141,6 +147,7 @@ impl FlowRun {
             (Some(Ending::Failed(_) | Ending::Closed), _) => {}
             (first, ending) => *first = Some(ending),
         }
+        self.halted_at.get_or_init(Instant::now);
         self.board.is_halting.store(true, SeqCst);
         self.notify(Notice::Halting);
         self.wake();
@@ -237,12 +244,8 @@ fn board_for(plan: &Plan, splits: &mut [Vec<Split>], wakers: &[Waker]) -> Board 
         board.add_node(plan.parallelism_of(setup.node), is_main_source);
         let source = &plan.operators[node.operator].name;
         for split in splits {
-            let name = (setup.shares_marks && is_main_source && !split.has_ended).then(|| {
-                match &split.name {
-                    Some(name) => format!("{source}: {name}"),
-                    None => format!("{source}: split {}", split.number),
-                }
-            });
+            let is_watched = setup.shares_marks && is_main_source && !split.has_ended;
+            let name = is_watched.then(|| split.label(source));
             split.id = board.add_split(name, split.mark);
         }
     }

@@ -37,8 +37,8 @@ pub(crate) enum Sequel {
     /// Nothing: it is meant to end the flow, or would happen again.
     None,
     Restart,
-    /// The disk is full, which passes.
-    AwaitRoom,
+    /// The disk is full or a server is away, which passes.
+    Await,
     /// Another flow's strategy has decided.
     RestartAt(Instant),
 }
@@ -96,7 +96,7 @@ impl Sequel {
             )
         };
         match failure.chain().any(is_full) {
-            true => Sequel::AwaitRoom,
+            true => Sequel::Await,
             false => Sequel::Restart,
         }
     }
@@ -111,6 +111,7 @@ impl Ending {
         let cause = match fatal.into() {
             Fatal::Closed => return Ending::Closed,
             Fatal::Failed(failure) => Cause::new(failure.describe(), Sequel::after(&failure)),
+            Fatal::Unavailable(failure) => Cause::new(failure.describe(), Sequel::Await),
             Fatal::Lasting(failure) => Cause::new(failure.describe(), Sequel::None),
         };
         cause.at(operator, subtask)

@@ -43,6 +43,10 @@ impl AnySink for Capture {
         self.record_type
     }
 
+    fn max_parallelism(&self) -> usize {
+        usize::MAX
+    }
+
     fn start(&self, _: &SinkStart) -> Result<(), ConnectorError> {
         Ok(())
     }

@@ -1,5 +1,5 @@
-//! What a run says as it happens: where it goes on from, its notes, each restart, and breaches of
-//! its SLA.
+//! What a run says as it happens: where it goes on from, its notes, each restart and outage, and
+//! breaches of its SLA.
 
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ pub(super) struct News {
     has_begun: bool,
     notes: usize,
     last_restart: u64,
+    /// The operators that are known to wait for a server.
+    waiting: Vec<Option<String>>,
     /// How many breaches have been told, and at which second of the run.
     breaches: (u64, f64),
 }
@@ -41,7 +43,30 @@ impl News {
                 self.last_restart = restart.number;
             }
         }
+        news += &self.outages(flow);
         news.extend(self.breaches(flow));
+        news
+    }
+
+    fn outages(&mut self, flow: &FlowReport) -> String {
+        let who = |operator: &Option<String>| match operator {
+            Some(operator) => format!("flow `{}`: `{operator}`", flow.name),
+            None => format!("flow `{}`", flow.name),
+        };
+        let waiting = flow.outages.iter().map(|outage| outage.operator.clone());
+        let waited = std::mem::replace(&mut self.waiting, waiting.collect());
+        let mut news = String::new();
+        for outage in &flow.outages {
+            if !waited.contains(&outage.operator) {
+                let title = format!("{} waits: {}", who(&outage.operator), outage.reason);
+                news += &Diagnostic::new(Level::WARNING, title).render();
+            }
+        }
+        for operator in waited.iter().filter(|it| !self.waiting.contains(it)) {
+            if flow.failure.is_none() {
+                news += &Diagnostic::new(Level::NOTE, who(operator) + " goes on").render();
+            }
+        }
         news
     }
 

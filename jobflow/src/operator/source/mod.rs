@@ -34,6 +34,7 @@ pub(crate) trait AnySource: Send + Sync {
     /// Checks that the input still fits these splits, and works out what is not saved of them.
     fn resume(&self, splits: &mut [Split]) -> Result<(), ConnectorError>;
     fn decode_again(&self, splits: &[Split]) -> Option<ErasedDecode<'_>>;
+    fn checkpointed(&self, parts: &[Arc<Saved>]);
     fn close(&self);
     fn retire(&self);
 }
@@ -60,6 +61,27 @@ pub(crate) struct Split {
 }
 
 impl Split {
+    fn of<S: Source>(source: &S, number: usize, split: &S::Split) -> Result<Self, ConnectorError> {
+        Ok(Split {
+            number,
+            position: codec::encode(split)?,
+            mark: BEFORE_TIME,
+            has_ended: false,
+            replays: source.replays(split),
+            id: 0,
+            name: source.name(split),
+            size: source.size(split),
+        })
+    }
+
+    /// What to call it when it holds the watermark back.
+    pub(crate) fn label(&self, source: &str) -> String {
+        match &self.name {
+            Some(name) => format!("{source}: {name}"),
+            None => format!("{source}: split {}", self.number),
+        }
+    }
+
     /// The splits that a source's subtasks saved. Those with more to read come first, so that they
     /// are dealt evenly.
     pub(crate) fn all_in(parts: &[Arc<Saved>]) -> Result<Vec<Split>, StateError> {
@@ -102,18 +124,7 @@ impl<S: Source> AnySource for S {
     }
 
     fn splits(&self, parallelism: usize) -> Result<Vec<Split>, ConnectorError> {
-        let erase = |(number, split): (usize, &S::Split)| {
-            Ok(Split {
-                number,
-                position: codec::encode(split)?,
-                mark: BEFORE_TIME,
-                has_ended: false,
-                replays: self.replays(split),
-                id: 0,
-                name: self.name(split),
-                size: self.size(split),
-            })
-        };
+        let erase = |(number, split)| Split::of(self, number, split);
         let splits = Source::splits(self, parallelism)?;
         splits.iter().enumerate().map(erase).collect()
     }
@@ -146,6 +157,15 @@ impl<S: Source> AnySource for S {
         Some(Box::new(move |bytes, origin| {
             Ok(Batch::new(vec![decode(bytes, origin)?]))
         }))
+    }
+
+    fn checkpointed(&self, parts: &[Arc<Saved>]) {
+        // Few sources look, so nothing is decoded until one does.
+        let splits = std::iter::once_with(|| Split::all_in(parts))
+            .flatten()
+            .flatten();
+        let mut positions = splits.filter_map(|split| codec::decode(&split.position).ok());
+        Source::checkpointed(self, &mut positions);
     }
 
     fn close(&self) {

@@ -43,6 +43,7 @@ struct Open<R> {
     /// Records read since `mark` moved. After a lap of them, waiting for this split is of no use.
     unmoved: usize,
     drought: Option<Drought>,
+    is_idle: bool,
     has_caught_up: bool,
 }
 
@@ -106,6 +107,7 @@ impl<S: Source> Reading<S> {
         if !self.has_caught_up
             && self.setup.feeds_a_table
             && !self.source.is_bounded()
+            && self.unopened.is_empty()
             && self.open.iter().all(|open| open.has_caught_up)
         {
             self.has_caught_up = true;
@@ -152,6 +154,7 @@ impl<S: Source> Reading<S> {
                 mark: BEFORE_TIME,
                 unmoved: 0,
                 drought: None,
+                is_idle: false,
                 has_caught_up: false,
             });
         }
@@ -187,7 +190,7 @@ impl<S: Source> Reading<S> {
             };
             let mut out = Emitter::new(&mut cx.shell, room);
             let status = open.reader.poll(&mut out);
-            let (read, promised) = (room - out.room(), out.promised);
+            let (read, promised, is_idle) = (room - out.room(), out.promised, out.is_idle);
             let (mut batch, hold) = out.finish(self.setup.has_sla);
             if self.setup.wants.splits {
                 batch.lane = open.split.id.into();
@@ -200,18 +203,25 @@ impl<S: Source> Reading<S> {
             if let Some(time) = promised {
                 self.tell(open.split.id, SplitNews::Reached(time), cx);
             }
+            let has_found = self.adopt(open.reader.take_new_splits(), cx)?;
+            open.is_idle &= read == 0 && promised.is_none();
+            if is_idle && !std::mem::replace(&mut open.is_idle, true) {
+                self.tell(open.split.id, SplitNews::Idle, cx);
+            }
             self.pacer.advance(read, open.mark);
             open.unmoved += read;
             if read > 0 {
                 open.drought = None;
             }
             match status {
-                Status::Ended => {
+                Status::Ended | Status::Withdrawn => {
                     self.tell(open.split.id, SplitNews::Ended, cx);
-                    self.ended.push(Split {
-                        has_ended: true,
-                        ..open.as_it_stands(cx)?
-                    });
+                    if status == Status::Ended {
+                        self.ended.push(Split {
+                            has_ended: true,
+                            ..open.as_it_stands(cx)?
+                        });
+                    }
                     return Ok(Step::Done);
                 }
                 Status::Ready => {}
@@ -222,11 +232,25 @@ impl<S: Source> Reading<S> {
                 }
             }
             self.open.push_back(open);
-            if read > 0 || status == Status::Ready {
+            if read > 0 || has_found || status == Status::Ready {
                 return Ok(Step::Done);
             }
         }
         Ok(Step::Idle)
+    }
+
+    /// Takes on the splits that a reader has found. Returns whether there were any.
+    fn adopt(&mut self, found: Vec<S::Split>, cx: &mut Context) -> Result<bool, ConnectorError> {
+        let is_watched = self.setup.shares_marks && !self.setup.feeds_only_tables;
+        for split in &found {
+            let number = self.ended.len() + self.open.len() + self.unopened.len() + 1;
+            let mut split = Split::of(&*self.source, number, split)?;
+            let label = is_watched.then(|| split.label(cx.shell.name()));
+            split.id = cx.board.add_found_split(label);
+            self.tell(split.id, SplitNews::Exists, cx);
+            self.unopened.push_back(split);
+        }
+        Ok(!found.is_empty())
     }
 
     /// Reports it in parts, which `event_time` adds up: the records between two droughts may all be

@@ -1,0 +1,48 @@
+//! The subtask's side: it encodes records, and queues them for the courier.
+
+use std::sync::Arc;
+
+use super::{Queue, Rows};
+use crate::connector::{Boundary, ConnectorError, Intake, Writer};
+use crate::{Failure, Record};
+
+/// Appends a record as one row.
+pub(crate) type Encode<T> = Box<dyn FnMut(&T, &mut Vec<u8>) -> Result<(), Failure>>;
+
+/// Writes one subtask's records to a server.
+pub struct RowWriter<T> {
+    queue: Arc<Queue>,
+    encode: Encode<T>,
+    /// Of the last batch, as a guess for the next.
+    bytes: usize,
+}
+
+impl<T> RowWriter<T> {
+    pub(super) fn new(queue: Arc<Queue>, encode: Encode<T>) -> Self {
+        RowWriter {
+            queue,
+            encode,
+            bytes: 0,
+        }
+    }
+}
+
+impl<T: Record> Writer<T> for RowWriter<T> {
+    type Commit = Rows;
+
+    fn write(&mut self, records: &mut Intake<'_, T>) -> Result<(), ConnectorError> {
+        if self.queue.has_room() {
+            let mut rows = Vec::with_capacity(self.bytes);
+            let receipt = records.send(&mut rows, |record, rows| {
+                Rows::frame(rows, |row| (self.encode)(record, row))
+            });
+            self.bytes = rows.len();
+            self.queue.add(Rows { rows }, receipt);
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: Boundary) -> Result<Option<Rows>, ConnectorError> {
+        Ok(self.queue.seal())
+    }
+}
