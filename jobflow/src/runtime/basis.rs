@@ -23,7 +23,7 @@ pub(super) enum Origin {
     Savepoint,
 }
 
-pub(super) fn new_id() -> String {
+pub(crate) fn new_id() -> String {
     id_of(fastrand::u64(..))
 }
 

@@ -166,13 +166,13 @@ impl Coordinator {
         let mut checkpoint = self.assemble(at_barrier);
         let flow = self.flow.clone();
         (flow.letters.sync(&self.last.letters, &checkpoint.letters)).map_err(failed)?;
-        let mut is_binding = !checkpoint.replays;
-        let mut has_commits = false;
+        let (mut has_commits, mut has_binding_commits) = (false, false);
         self.each_sink(&checkpoint.operators, |sink, prepared| {
             has_commits |= !prepared.is_empty();
-            is_binding |= !prepared.is_empty() && !sink.notices_later_commits();
+            has_binding_commits |= !prepared.is_empty() && !sink.notices_later_commits();
             sink.sync(prepared)
         })?;
+        let is_binding = has_binding_commits || !checkpoint.replays;
         let mut bytes = 0;
         if has_commits || !is_end {
             bytes = self.store.write(&checkpoint, is_binding).map_err(failed)?;
@@ -180,8 +180,8 @@ impl Coordinator {
         self.each_sink(&checkpoint.operators, |sink, prepared| {
             sink.commit(checkpoint.number, prepared)
         })?;
-        // A destination may have forgotten the commit by the time that the flow runs again.
-        if is_end || (is_last && has_commits) {
+        // Such a destination may have forgotten the commit by the time that the flow runs again.
+        if is_end || (is_last && has_binding_commits) {
             checkpoint.number += u64::from(has_commits);
             if is_end {
                 checkpoint.stage = Stage::Finished;

@@ -139,12 +139,16 @@ impl Wake for Unpark {
     }
 }
 
+pub(crate) fn waker_of(parker: &Parker) -> Waker {
+    Arc::new(Unpark(parker.unparker().clone())).into()
+}
+
 impl Worker {
     /// That many workers, and their wakers.
     pub(super) fn team(count: usize) -> (Vec<Self>, Vec<Waker>) {
         let member = |index| {
             let parker = Parker::new();
-            let waker = Waker::from(Arc::new(Unpark(parker.unparker().clone())));
+            let waker = waker_of(&parker);
             (Worker { index, parker }, waker)
         };
         (0..count).map(member).unzip()

@@ -20,8 +20,10 @@ mod wiring;
 
 pub use crate::job::{RestartStrategy, Supervision};
 pub(crate) use crate::job::{Restarts, Setback};
+pub(crate) use basis::new_id;
 pub(crate) use connectors::Connectors;
 pub(crate) use coordinator::Coordinator;
+pub(crate) use embedded::waker_of;
 pub use error::StartError;
 pub(crate) use history::History;
 pub use history::{CheckpointReport, RestartReport, ResumeReport};

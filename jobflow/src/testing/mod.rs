@@ -1,4 +1,5 @@
-//! Unit tests of flows: the real operators, on one thread and a clock that the test moves.
+//! Unit tests of flows: the real operators, on one thread and a clock that the test moves. Authors of
+//! connectors have [`check_source`] and [`check_sink`].
 //!
 //! ```
 //! use jobflow::prelude::*;
@@ -34,6 +35,7 @@
 
 mod bench;
 mod capture;
+mod conformance;
 mod host;
 mod job;
 mod queue;
@@ -42,6 +44,7 @@ mod source;
 #[cfg(feature = "calls")]
 mod stub;
 
+pub use conformance::{Delivery, check_sink, check_source};
 pub use job::TestJob;
 pub use sink::TestSink;
 pub use source::TestSource;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod cli;
+mod connectors;
 mod examples;
 mod files;
 mod letters;
