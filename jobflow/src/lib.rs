@@ -24,6 +24,8 @@ mod memory;
 mod operator;
 mod plan;
 mod poll;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod record;
 mod runtime;
 mod s3;
@@ -54,6 +56,8 @@ pub use operator::flat_map::Collector;
 pub use operator::lookup::Rows;
 pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, WallTimers};
 pub use poll::Poll;
+#[cfg(feature = "postgres")]
+pub use postgres::{Postgres, PostgresQuery, PostgresTable};
 pub use record::{Key, Origin, Record};
 pub use runtime::{
     CheckpointReport, FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome,
@@ -86,6 +90,8 @@ pub mod prelude {
         Sum, Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow, millis, mins,
         operators, plain, reject, secs,
     };
+    #[cfg(feature = "postgres")]
+    pub use crate::Postgres;
     #[cfg(feature = "calls")]
     pub use crate::{Breaker, Call, idempotency_key};
 }

@@ -21,6 +21,18 @@ impl Secret {
     }
 }
 
+impl<S: AsRef<str>> From<S> for Secret {
+    fn from(text: S) -> Self {
+        Secret::new(text.as_ref())
+    }
+}
+
+impl From<&Secret> for Secret {
+    fn from(secret: &Secret) -> Self {
+        secret.clone()
+    }
+}
+
 impl FromStr for Secret {
     type Err = Infallible;
 

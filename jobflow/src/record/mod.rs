@@ -8,6 +8,7 @@ mod key;
 mod key_hash;
 mod origin;
 mod prefetch;
+mod shape;
 mod table_hash;
 
 use std::any::{TypeId, type_name};
@@ -23,6 +24,7 @@ pub(crate) use key_hash::stable_hash;
 pub(crate) use origin::Origins;
 pub use origin::{Locator, Origin};
 pub(crate) use prefetch::prefetch;
+pub(crate) use shape::Shape;
 pub(crate) use table_hash::TableHash;
 pub(crate) use ticket::Ticket;
 

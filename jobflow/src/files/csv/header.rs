@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::cell::CellError;
 use super::row::RowDecoder;
-use super::shape::Shape;
+use crate::record::Shape;
 use super::split::{Quoting, Splitter, Stop};
 use super::{DELIMITERS, Dialect, columns, quoted};
 use crate::Record;

@@ -9,7 +9,6 @@ mod columns;
 mod encode;
 mod header;
 mod row;
-mod shape;
 mod split;
 
 use std::marker::PhantomData;

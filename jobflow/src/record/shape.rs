@@ -9,7 +9,7 @@ use serde::de::{
 };
 use serde::forward_to_deserialize_any;
 
-pub(super) enum Shape {
+pub(crate) enum Shape {
     /// A struct: for each field in order, its name and aliases.
     Fields(Vec<Vec<&'static str>>),
     /// A tuple of this length.
@@ -19,7 +19,7 @@ pub(super) enum Shape {
 }
 
 impl Shape {
-    pub(super) fn of<T: DeserializeOwned>() -> Shape {
+    pub(crate) fn of<T: DeserializeOwned>() -> Shape {
         let mut probe = Probe::default();
         probe.run::<T>();
         if let Some(length) = probe.tuple {
