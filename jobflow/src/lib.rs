@@ -83,6 +83,8 @@ pub mod prelude {
     pub use std::path::PathBuf;
     pub use std::process::ExitCode;
 
+    #[cfg(feature = "postgres")]
+    pub use crate::Postgres;
     pub use crate::{
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
         Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome,
@@ -90,8 +92,6 @@ pub mod prelude {
         Sum, Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow, millis, mins,
         operators, plain, reject, secs,
     };
-    #[cfg(feature = "postgres")]
-    pub use crate::Postgres;
     #[cfg(feature = "calls")]
     pub use crate::{Breaker, Call, idempotency_key};
 }

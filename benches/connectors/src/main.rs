@@ -4,6 +4,9 @@
 //! tests/with-services cargo run --release -p jobflow-bench-connectors --all-features -- NAME RECORDS
 //! ```
 
+#[cfg(feature = "postgres")]
+mod postgres;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -20,6 +23,8 @@ fn main() -> Result<()> {
     let name = arguments.next().context("name a connector")?;
     let records: u64 = arguments.next().map_or(Ok(2_000_000), |it| it.parse())?;
     match name.as_str() {
+        #[cfg(feature = "postgres")]
+        "postgres" => postgres::sink(records),
         _ => bail!("there is no benchmark `{name}` among the features that are on"),
     }
 }

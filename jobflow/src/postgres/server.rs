@@ -42,8 +42,9 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(url: &Secret, purpose: Purpose) -> Result<Self, ConnectorError> {
-        let unfit =
-            |reason| ConnectorError::Lasting(format!("the PostgreSQL URL is unfit: {reason}").into());
+        let unfit = |reason| {
+            ConnectorError::Lasting(format!("the PostgreSQL URL is unfit: {reason}").into())
+        };
         let (mut config, tls) = parse(url.expose()).map_err(unfit)?;
         let (mode, tls) = tls.build().map_err(unfit)?;
         config.ssl_mode(mode);

@@ -130,8 +130,12 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if let Some(trust) = &self.trust {
-            let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
-            match verify_server_cert_signed_by_trust_anchor(&parsed, &trust.roots, chain, now, all) {
+            let (parsed, all) = (
+                ParsedCertificate::try_from(certificate)?,
+                self.algorithms.all,
+            );
+            match verify_server_cert_signed_by_trust_anchor(&parsed, &trust.roots, chain, now, all)
+            {
                 // A self-signed certificate is usually marked as an authority's, and so refused.
                 Err(Error::InvalidCertificate(CertificateError::Other(_)))
                     if trust.certificates.contains(certificate) => {}

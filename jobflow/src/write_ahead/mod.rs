@@ -28,7 +28,6 @@ pub(crate) enum Guarantee {
     /// One subtask writes, and its rows show at each checkpoint.
     ExactlyOnce,
     /// Each subtask writes, with no transaction.
-    #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "for Kafka"))]
     AtLeastOnce,
 }
 

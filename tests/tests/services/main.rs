@@ -1,1 +1,4 @@
 //! Tests against real servers. Each feature adds its own; run them under `tests/with-services`.
+
+#[cfg(feature = "postgres")]
+mod postgres;

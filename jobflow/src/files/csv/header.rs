@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::cell::CellError;
 use super::row::RowDecoder;
-use crate::record::Shape;
 use super::split::{Quoting, Splitter, Stop};
 use super::{DELIMITERS, Dialect, columns, quoted};
 use crate::Record;
 use crate::files::format::{Body, Head, without_ending};
+use crate::record::Shape;
 
 /// How many lines that are not blank are searched for the header, and tried as records.
 const MOST_LINES: usize = 100;

@@ -42,7 +42,12 @@ impl Cell<'_> {
         value: &V,
     ) -> Result<(), Unfit> {
         let is_element = false;
-        Cell { out, kind, is_element }.value(value)
+        Cell {
+            out,
+            kind,
+            is_element,
+        }
+        .value(value)
     }
 
     #[inline]
@@ -51,7 +56,7 @@ impl Cell<'_> {
             return value.serialize(self);
         }
         let mut json = Vec::new();
-        write_json(&value, &mut json).map_err(ser::Error::custom)?;
+        write_json(&value, &mut json).map_err(|failure| Unfit(failure.to_string()))?;
         match &*json {
             b"null" => self.serialize_none(),
             json => self.text(json),
@@ -86,7 +91,9 @@ impl Cell<'_> {
             return self.plain(number);
         }
         let time = number.try_into().ok().map(Timestamp::from_millisecond);
-        let time = time.and_then(Result::ok).ok_or("the time is out of range")?;
+        let time = time
+            .and_then(Result::ok)
+            .ok_or("the time is out of range")?;
         self.text(time.to_string().as_bytes())
     }
 
@@ -152,9 +159,11 @@ impl<'a> Serializer for Cell<'a> {
         match self.kind.base {
             Base::Bytes => self.serialize_bytes(text.as_bytes()),
             // The server does not read the name of a zone after the offset, as jiff writes it.
-            Base::Timestamp => {
-                self.text(text.split_once('[').map_or(text, |(time, _)| time).as_bytes())
-            }
+            Base::Timestamp => self.text(
+                text.split_once('[')
+                    .map_or(text, |(time, _)| time)
+                    .as_bytes(),
+            ),
             _ => self.text(text.as_bytes()),
         }
     }
@@ -194,7 +203,11 @@ impl<'a> Serializer for Cell<'a> {
         self.serialize_str(variant)
     }
 
-    fn serialize_newtype_struct<V: Serialize + ?Sized>(self, _: Name, value: &V) -> Result<(), Unfit> {
+    fn serialize_newtype_struct<V: Serialize + ?Sized>(
+        self,
+        _: Name,
+        value: &V,
+    ) -> Result<(), Unfit> {
         value.serialize(self)
     }
 
@@ -251,7 +264,12 @@ impl ser::SerializeSeq for List<'_> {
                 }
                 let (base, is_array, is_element) = (kind.base, false, true);
                 let kind = Kind { base, is_array };
-                Cell { out, kind, is_element }.value(value)
+                Cell {
+                    out,
+                    kind,
+                    is_element,
+                }
+                .value(value)
             }
             List::Bytes(_, bytes) => {
                 let number = serde_json::to_value(value).ok().and_then(|it| it.as_u64());

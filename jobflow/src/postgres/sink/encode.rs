@@ -47,7 +47,11 @@ impl Encoder {
     }
 
     #[inline]
-    pub(super) fn encode(&mut self, record: &impl Serialize, row: &mut Vec<u8>) -> Result<(), Unfit> {
+    pub(super) fn encode(
+        &mut self,
+        record: &impl Serialize,
+        row: &mut Vec<u8>,
+    ) -> Result<(), Unfit> {
         self.count = 0;
         self.text.clear();
         self.tags.clear();
@@ -144,7 +148,11 @@ impl Serializer for &mut Encoder {
         value.serialize(self)
     }
 
-    fn serialize_newtype_struct<V: Serialize + ?Sized>(self, _: Name, value: &V) -> Result<(), Unfit> {
+    fn serialize_newtype_struct<V: Serialize + ?Sized>(
+        self,
+        _: Name,
+        value: &V,
+    ) -> Result<(), Unfit> {
         value.serialize(self)
     }
 
@@ -177,7 +185,11 @@ impl ser::SerializeStruct for &mut Encoder {
     type Error = Unfit;
 
     #[inline]
-    fn serialize_field<V: Serialize + ?Sized>(&mut self, field: Name, value: &V) -> Result<(), Unfit> {
+    fn serialize_field<V: Serialize + ?Sized>(
+        &mut self,
+        field: Name,
+        value: &V,
+    ) -> Result<(), Unfit> {
         let at = match self.fields.get(self.count) {
             Some(&(known, at)) if std::ptr::eq(known, field) => at,
             _ => self.learn(field)?,

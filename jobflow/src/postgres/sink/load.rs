@@ -101,7 +101,11 @@ impl Load<'_> {
             }
         }
         pending.push("RELEASE piece".to_owned());
-        if self.all_pass(&pending)? { Ok(true) } else { undo() }
+        if self.all_pass(&pending)? {
+            Ok(true)
+        } else {
+            undo()
+        }
     }
 
     async fn copy(&self, statement: &str, rows: &[Row<'_>]) -> Result<u64, Error> {
@@ -121,8 +125,12 @@ impl Load<'_> {
         // A request ends at its first error, so each begins by undoing what the last has left.
         let mut requests = Vec::new();
         for row in rows {
-            let insert = Statements::like(row, self.table)?.inserts(&[*row])?.concat();
-            requests.push(format!("ROLLBACK TO one; {insert} RELEASE one; SAVEPOINT one"));
+            let insert = Statements::like(row, self.table)?
+                .inserts(&[*row])?
+                .concat();
+            requests.push(format!(
+                "ROLLBACK TO one; {insert} RELEASE one; SAVEPOINT one"
+            ));
         }
         self.link.execute("SAVEPOINT one")?;
         let blame = |(at, error): (usize, Error)| match error.as_db_error() {

@@ -10,23 +10,11 @@ use super::table::Table;
 use crate::connector::ConnectorError;
 use crate::postgres::error::explain;
 use crate::postgres::link::Link;
-use crate::postgres::server::Server;
 use crate::postgres::text::constant;
-use crate::write_ahead::{Destination, Session, Written};
-
-/// A long wait for a lock counts as an outage, so it shows. A commit must outlast a crash of the
-/// server, since the next checkpoint no longer holds its rows.
-pub(super) const SETTINGS: &str = "SET lock_timeout = '5s'; \
-    SELECT set_config('synchronous_commit', 'on', false) \
-    WHERE current_setting('synchronous_commit') = 'off'";
+use crate::write_ahead::{Session, Written};
 
 /// A constraint that was checked at the commit could not be blamed on its row.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE";
-
-pub(super) struct Target {
-    pub(super) server: Server,
-    pub(super) table: Arc<Table>,
-}
 
 pub(super) struct TableSession {
     link: Link,
@@ -44,7 +32,8 @@ fn commits_beside(table: &Table) -> String {
 pub(super) fn provide_commits(link: &Link, table: &Table) -> Result<(), ConnectorError> {
     let commits = commits_beside(table);
     let exists = || link.holds(&format!("to_regclass({}) IS NOT NULL", constant(&commits)));
-    let create = format!("CREATE TABLE {commits} (sink text PRIMARY KEY, checkpoint bigint NOT NULL)");
+    let create =
+        format!("CREATE TABLE {commits} (sink text PRIMARY KEY, checkpoint bigint NOT NULL)");
     // Another job may be making it at the same time.
     if !exists()?
         && let Err(error) = link.attempt(link.client.batch_execute(&create))?
@@ -78,22 +67,21 @@ fn fence(link: &Link, key: &str) -> Result<(), ConnectorError> {
     ))
 }
 
-impl Destination for Target {
-    type Session = TableSession;
-
-    fn connect(&self, key: Option<&str>) -> Result<TableSession, ConnectorError> {
-        let link = Link::open(&self.server, SETTINGS)?;
+impl TableSession {
+    pub(super) fn new(
+        link: Link,
+        table: Arc<Table>,
+        key: Option<&str>,
+    ) -> Result<Self, ConnectorError> {
         key.map(|key| fence(&link, key)).transpose()?;
         Ok(TableSession {
             link,
-            table: self.table.clone(),
+            table,
             key: key.map(constant),
             is_in_transaction: false,
         })
     }
-}
 
-impl TableSession {
     fn end_transaction(&mut self, statements: &str) -> Result<(), ConnectorError> {
         match std::mem::take(&mut self.is_in_transaction) {
             true => self.link.execute(statements),

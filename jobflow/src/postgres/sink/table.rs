@@ -114,7 +114,9 @@ impl Table {
             Shape::Open => return Ok(self.key.clone()),
             Shape::Tuple(length) if *length > self.columns.len() => {
                 let name = &self.name;
-                return Err(format!("{name} has fewer columns than the record's {length}"));
+                return Err(format!(
+                    "{name} has fewer columns than the record's {length}"
+                ));
             }
             Shape::Tuple(length) => (0..*length).collect(),
             Shape::Fields(fields) => {

@@ -32,10 +32,16 @@ pub(super) fn elements(array: &str, base: Base) -> Option<Vec<Cell<'_>>> {
 
 fn element(text: &str, base: Base) -> Cell<'_> {
     let is_array = text.starts_with('{');
-    let value = match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    let value = match text
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    {
         Some(quoted) => {
             let mut rest = quoted.chars();
-            let next = || rest.next().and_then(|it| if it == '\\' { rest.next() } else { Some(it) });
+            let next = || {
+                rest.next()
+                    .and_then(|it| if it == '\\' { rest.next() } else { Some(it) })
+            };
             Some(Cow::Owned(std::iter::from_fn(next).collect()))
         }
         None => (text != "NULL").then_some(text.into()),

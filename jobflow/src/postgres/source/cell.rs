@@ -109,7 +109,10 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 Base::Numeric if text.trim_matches(['-', '0']).replace('.', "").len() > 15 => {
                     visitor.visit_str(text)
                 }
-                Base::Float | Base::Numeric => cell.deserialize_f64(visitor),
+                // So do NaN and infinity, which `serde_json::Value` would take for null.
+                Base::Float | Base::Numeric if !text.ends_with(char::is_alphabetic) => {
+                    cell.deserialize_f64(visitor)
+                }
                 _ => cell.deserialize_str(visitor),
             }
         }

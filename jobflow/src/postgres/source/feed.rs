@@ -53,7 +53,9 @@ impl Feed {
                 Err(error) => break error,
             }
             attempts += 1;
-            let pause = Directive::Wait.pause_after(attempts).unwrap_or(LONGEST_PAUSE);
+            let pause = Directive::Wait
+                .pause_after(attempts)
+                .unwrap_or(LONGEST_PAUSE);
             if self.pause(pause.min(LONGEST_PAUSE)).is_err() {
                 return;
             }

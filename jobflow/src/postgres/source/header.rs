@@ -12,6 +12,7 @@ use crate::Failure;
 use crate::postgres::kind::{Base, Kind};
 use crate::postgres::text::{escape, unescape};
 use crate::record::Shape;
+use crate::shell::guard;
 
 /// As a letter names them.
 const BASES: [(Base, &str); 8] = [
@@ -40,7 +41,9 @@ impl Header {
         let all = names.join(", ");
         let fields = match Shape::of::<T>() {
             Shape::Tuple(length) if length > names.len() => {
-                return Err(format!("the record has {length} fields, and the query only {all}"));
+                return Err(format!(
+                    "the record has {length} fields, and the query only {all}"
+                ));
             }
             Shape::Tuple(_) => return Ok(()),
             Shape::Fields(fields) => fields,
@@ -49,16 +52,28 @@ impl Header {
         let count = |field: &[&str]| names.iter().filter(|name| field.contains(name)).count();
         if let Some(field) = fields.iter().find(|field| count(field) > 1) {
             let name = field[0];
-            return Err(format!("the query has several columns `{name}`; name them apart with `AS`"));
+            return Err(format!(
+                "the query has several columns `{name}`; name them apart with `AS`"
+            ));
         }
-        Ok(())
+        // A field can do without a column if it has a default, and only decoding a row shows that.
+        let sample = Vec::from_iter(self.0.iter().map(|(_, kind)| sample_of(*kind))).join("\t");
+        match guard(|| self.decode::<T>(sample.as_bytes())).map_err(|it| it.to_string()) {
+            Err(reason) if reason.starts_with("missing field") => {
+                Err(format!("{reason}: the query has only {all}"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The first line of a letter, such as `id:integer`, a tab and `tags:text[]`.
     pub(super) fn line(&self) -> Result<Vec<u8>, &'static str> {
         let mut line = Vec::new();
         for (name, kind) in &self.0 {
-            let base = BASES.iter().find(|it| it.0 == kind.base).map_or("text", |it| it.1);
+            let base = BASES
+                .iter()
+                .find(|it| it.0 == kind.base)
+                .map_or("text", |it| it.1);
             let brackets = if kind.is_array { "[]" } else { "" };
             escape(&mut line, format!("{name}:{base}{brackets}").as_bytes())?;
             line.push(b'\t');
@@ -72,13 +87,18 @@ impl Header {
         let column = |cell| {
             let text = unescape(cell)?;
             let (name, kind) = text.rsplit_once(':')?;
-            let base = BASES.iter().find(|it| it.1 == kind.trim_end_matches("[]"))?.0;
+            let base = BASES
+                .iter()
+                .find(|it| it.1 == kind.trim_end_matches("[]"))?
+                .0;
             let is_array = kind.ends_with("[]");
             Some((name.to_owned(), Kind { base, is_array }))
         };
-        let parts = str::from_utf8(letter)?.split_once('\n').and_then(|(header, row)| {
-            Some((header.split('\t').map(column).collect::<Option<_>>()?, row))
-        });
+        let parts = str::from_utf8(letter)?
+            .split_once('\n')
+            .and_then(|(header, row)| {
+                Some((header.split('\t').map(column).collect::<Option<_>>()?, row))
+            });
         let (columns, row) = parts.ok_or("the letter holds no row of a query")?;
         Header(columns).decode(row.as_bytes())
     }
@@ -86,6 +106,14 @@ impl Header {
     pub(super) fn decode<T: DeserializeOwned>(&self, line: &[u8]) -> Result<T, Failure> {
         let (columns, cells) = (&*self.0, str::from_utf8(line)?.split('\t'));
         Ok(T::deserialize(Row { columns, cells })?)
+    }
+}
+
+fn sample_of(kind: Kind) -> &'static str {
+    match kind.base {
+        _ if kind.is_array => "{}",
+        Base::Timestamp => "2000-01-01 00:00:00+00",
+        _ => "1",
     }
 }
 
@@ -106,7 +134,9 @@ impl Row<'_> {
     fn only<R>(mut self, read: impl FnOnce(Cell<'_>) -> Result<R, Error>) -> Result<R, Error> {
         match self.columns.len() {
             1 => self.next(read),
-            _ => Err(Error::custom("a row of several columns needs a struct, a tuple or a map")),
+            _ => Err(Error::custom(
+                "a row of several columns needs a struct, a tuple or a map",
+            )),
         }
     }
 }
@@ -146,7 +176,11 @@ impl<'de> Deserializer<'de> for Row<'_> {
         visitor.visit_seq(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: Name, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: Name,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -172,8 +206,14 @@ impl<'de> Deserializer<'de> for Row<'_> {
 impl<'de> MapAccess<'de> for Row<'_> {
     type Error = Error;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Error> {
-        let name = self.columns.first().map(|(name, _)| StrDeserializer::new(name));
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Error> {
+        let name = self
+            .columns
+            .first()
+            .map(|(name, _)| StrDeserializer::new(name));
         name.map(|name| seed.deserialize(name)).transpose()
     }
 
@@ -185,7 +225,10 @@ impl<'de> MapAccess<'de> for Row<'_> {
 impl<'de> SeqAccess<'de> for Row<'_> {
     type Error = Error;
 
-    fn next_element_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<Option<V::Value>, Error> {
+    fn next_element_seed<V: DeserializeSeed<'de>>(
+        &mut self,
+        seed: V,
+    ) -> Result<Option<V::Value>, Error> {
         let has_more = !self.columns.is_empty();
         has_more.then(|| self.next_value_seed(seed)).transpose()
     }

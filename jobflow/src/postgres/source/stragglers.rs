@@ -74,8 +74,13 @@ impl Stragglers {
     }
 
     fn open(&self, link: &Link) -> Result<Vec<(String, i32)>, ConnectorError> {
-        let rows = link.query(OPEN, &[&Purpose::Read.application_name(), &self.are_writers])?;
-        let transactions = rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+        let rows = link.query(
+            OPEN,
+            &[&Purpose::Read.application_name(), &self.are_writers],
+        )?;
+        let transactions = rows
+            .iter()
+            .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
         transactions.collect()
     }
 }
