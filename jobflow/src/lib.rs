@@ -22,6 +22,7 @@ mod job;
 mod letters;
 mod memory;
 mod operator;
+mod place;
 mod plan;
 mod poll;
 #[cfg(feature = "postgres")]

@@ -2,6 +2,7 @@
 
 mod command;
 mod deadline;
+mod link;
 #[cfg(feature = "s3")]
 mod s3;
 mod server;
@@ -11,6 +12,7 @@ use jobflow::{Counts, DeadLetter, Record, Report};
 
 pub use command::{Exited, Program};
 pub use deadline::{PATIENCE, in_time, wait_until};
+pub use link::Link;
 #[cfg(feature = "s3")]
 pub use s3::Prefix;
 pub use server::{KAFKA, POSTGRES, S3, Server, Sole};

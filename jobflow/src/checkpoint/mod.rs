@@ -4,7 +4,12 @@
 mod format;
 mod identity;
 mod inherit;
+#[cfg(feature = "s3")]
+mod lease;
+#[cfg(feature = "s3")]
+mod remote;
 mod store;
+mod vault;
 
 pub(crate) use format::{Checkpoint, SavedOperator, SavedState, Stage};
 pub(crate) use identity::{heirs_of, identify, labels_of};

@@ -8,17 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use object_store::memory::InMemory;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
-use pollster::block_on;
 
 use super::Checkpoint;
 use super::format::Unreadable;
-
-const EXTENSION: &str = ".checkpoint";
-const BINDING: &str = ".binding";
-
-/// The latest, and one to fall back to.
-const KEPT: usize = 2;
+use super::vault::{KEPT, Listed, Local, Vault};
+use crate::s3::Address;
 
 /// A checkpoint could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -29,42 +23,25 @@ pub struct CheckpointError {
     source: Box<dyn Error + Send + Sync>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("it is not there")]
+struct Gone;
+
 #[derive(Clone)]
 pub(crate) struct Store {
-    objects: Arc<dyn ObjectStore>,
+    vault: Arc<dyn Vault>,
     /// For messages.
     folder: PathBuf,
 }
 
-/// A checkpoint that has not been read yet.
-#[derive(Clone)]
-pub(crate) struct Listed {
-    pub(crate) number: u64,
-    is_binding: bool,
-}
-
-impl Listed {
-    fn name(&self) -> String {
-        let binding = if self.is_binding { BINDING } else { "" };
-        format!("{:010}{binding}{EXTENSION}", self.number)
-    }
-
-    fn parse(name: &str) -> Option<Self> {
-        let stem = name.strip_suffix(EXTENSION)?;
-        let number = stem.strip_suffix(BINDING);
-        Some(Listed {
-            is_binding: number.is_some(),
-            number: number.unwrap_or(stem).parse().ok()?,
-        })
-    }
-}
-
 impl Store {
+    pub(super) fn new(vault: impl Vault + 'static, folder: &Path) -> Self {
+        let (vault, folder) = (Arc::new(vault), folder.to_owned());
+        Store { vault, folder }
+    }
+
     pub(crate) fn in_memory() -> Self {
-        Store {
-            objects: Arc::new(InMemory::new()),
-            folder: PathBuf::from("memory"),
-        }
+        Store::new(Local(InMemory::new()), Path::new("memory"))
     }
 
     /// The folder must exist.
@@ -72,10 +49,7 @@ impl Store {
     pub(crate) fn in_folder(folder: &Path) -> Result<Self, CheckpointError> {
         let objects = object_store::local::LocalFileSystem::new_with_prefix(folder)
             .map_err(|error| CheckpointError::new("open the checkpoints in", folder, error))?;
-        Ok(Store {
-            objects: Arc::new(objects.with_fsync(true)),
-            folder: folder.to_owned(),
-        })
+        Ok(Store::new(Local(objects.with_fsync(true)), folder))
     }
 
     #[cfg(not(feature = "disk"))]
@@ -83,24 +57,25 @@ impl Store {
         Ok(Store::in_memory())
     }
 
+    /// For reading, in a folder or on S3. `None` if no flow has been there.
+    pub(crate) fn find(folder: &Path) -> Result<Option<Self>, CheckpointError> {
+        let cannot = |error| CheckpointError::new("open the checkpoints in", folder, error);
+        match Address::parse(folder).map_err(cannot)? {
+            #[cfg(feature = "s3")]
+            Some(_) => Store::in_bucket(folder).map_err(cannot),
+            _ => (folder.is_dir().then(|| Store::in_folder(folder))).transpose(),
+        }
+    }
+
     /// The latest first.
     pub(crate) fn list(&self) -> Result<Vec<Listed>, CheckpointError> {
-        let listing = block_on(self.objects.list_with_delimiter(None)).map_err(|error| {
-            CheckpointError::new("list the checkpoints in", &self.folder, error)
-        })?;
-        let names = listing
-            .objects
-            .iter()
-            .filter_map(|object| object.location.filename());
-        let mut listed: Vec<Listed> = names.filter_map(Listed::parse).collect();
-        listed.sort_by_key(|listed| std::cmp::Reverse(listed.number));
-        Ok(listed)
+        (self.vault.list())
+            .map_err(|error| CheckpointError::new("list the checkpoints in", &self.folder, error))
     }
 
     pub(crate) fn read(&self, listed: &Listed) -> Result<Checkpoint, CheckpointError> {
-        let get = async { self.objects.get(&listed.name().into()).await?.bytes().await };
-        let bytes = block_on(get).map_err(|error| self.error("read", listed, error))?;
-        Checkpoint::decode(&bytes).map_err(|error| self.error("read", listed, error))
+        let read = || Ok(Checkpoint::decode(&self.vault.read(listed)?.ok_or(Gone)?)?);
+        read().map_err(|error| self.error("read", listed, error))
     }
 
     /// The latest that can be used, and the damage that it stands in for, if any.
@@ -126,13 +101,13 @@ impl Store {
         checkpoint: &Checkpoint,
         is_binding: bool,
     ) -> Result<usize, CheckpointError> {
-        let number = checkpoint.number;
-        let listed = Listed { number, is_binding };
-        let bytes = (checkpoint.encode()).map_err(|error| self.error("write", &listed, error))?;
-        let (size, location) = (bytes.len(), listed.name().into());
-        block_on((self.objects).put_opts(&location, bytes.into(), PutMode::Create.into()))
-            .map_err(|error| self.error("write", &listed, error))?;
-        Ok(size)
+        let listed = Listed::new(checkpoint.number, is_binding, "");
+        let write = || {
+            let bytes = checkpoint.encode()?;
+            let size = bytes.len();
+            self.vault.write(&listed, bytes).map(|()| size)
+        };
+        write().map_err(|error| self.error("write", &listed, error))
     }
 
     /// Removes those that are no longer needed.
@@ -140,22 +115,24 @@ impl Store {
         self.remove_all_but(KEPT)
     }
 
-    /// The oldest go first, so that the latest is the latest until it goes.
     pub(crate) fn remove_all_but(&self, latest: usize) -> Result<(), CheckpointError> {
-        for listed in self.list()?.iter().skip(latest).rev() {
-            block_on(self.objects.delete(&listed.name().into()))
-                .map_err(|error| self.error("remove", listed, error))?;
-        }
-        Ok(())
+        (self.vault.remove_all_but(latest))
+            .map_err(|error| CheckpointError::new("remove checkpoints from", &self.folder, error))
+    }
+
+    /// Fails if the flow is known to have been taken from this process. It does not wait.
+    pub(crate) fn check_hold(&self) -> Result<(), CheckpointError> {
+        (self.vault.check_hold())
+            .map_err(|error| CheckpointError::new("keep checkpoints in", &self.folder, error))
     }
 
     fn error(
         &self,
         action: &'static str,
         listed: &Listed,
-        error: impl Error + Send + Sync + 'static,
+        error: Box<dyn Error + Send + Sync>,
     ) -> CheckpointError {
-        CheckpointError::new(action, &self.folder.join(listed.name()), error)
+        CheckpointError::new(action, &self.folder.join(&listed.name), error)
     }
 }
 
@@ -175,10 +152,7 @@ impl CheckpointError {
 
     /// Whether the checkpoint was removed between being listed and being read.
     pub(crate) fn is_gone(&self) -> bool {
-        matches!(
-            self.source.downcast_ref(),
-            Some(object_store::Error::NotFound { .. })
-        )
+        self.source.is::<Gone>()
     }
 
     /// Whether a checkpoint's bytes are not those that were written.

@@ -240,7 +240,7 @@ pub(super) fn state_flag() -> Arg {
     path(
         "state",
         "DIR",
-        "The folder that keeps checkpoints and dead letters",
+        "The folder or s3:// prefix that keeps checkpoints and dead letters",
     )
     .default_value(DEFAULT_STATE)
 }

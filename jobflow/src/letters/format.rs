@@ -3,15 +3,14 @@
 //! A frame is its body's length and CRC-32, both 32-bit little-endian, and a MessagePack body. In
 //! a segment the first holds the [`Header`], and each of the others one letter. Other files have one.
 
-use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
+use crate::place;
 use crate::shell::CodeSpan;
 
 /// What a kind of file starts with, and what to call it.
@@ -86,32 +85,21 @@ pub(super) fn write_start(
     write_frame(out, first)
 }
 
-/// A file of one frame that is on the disk, and has yet to get its name. Only its owner can read it.
-pub(crate) fn stage(
-    folder: &Path,
-    signature: &Signature,
-    value: &impl Serialize,
-) -> io::Result<NamedTempFile> {
+/// A file of one frame.
+pub(crate) fn encode_whole(signature: &Signature, value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    write_start(&mut bytes, signature, value)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(&bytes)?;
-    file.as_file().sync_data()?;
-    Ok(file)
+    write_start(&mut bytes, signature, value).map(|()| bytes)
 }
 
-/// What [`stage`] wrote, or `None` if there is no such file.
+/// What [`encode_whole`] made, or `None` if there is no such file.
 pub(crate) fn read_whole<T: DeserializeOwned>(
     path: &Path,
     signature: &Signature,
 ) -> io::Result<Option<T>> {
-    let file = match File::open(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        file => file?,
+    let Some(bytes) = place::of(path)?.read(path)? else {
+        return Ok(None);
     };
-    let value = read_start(&mut BufReader::new(file), signature)?;
+    let value = read_start(&mut &bytes[..], signature)?;
     value
         .map(Some)
         .ok_or_else(|| invalid("it is damaged: it is cut short"))

@@ -1,22 +1,25 @@
 //! Dead letters: what users see of them, and the files that keep them.
 //!
-//! Each subtask of each chain appends to a segment of its own,
-//! `STATE/JOB/FLOW/letters/RUN/SEGMENT.letters`, so failing records never contend for a lock.
+//! Each subtask of each chain appends to a segment of its own, so failing records never contend for a
+//! lock. An [`archive`] keeps the segments: as files, or as pieces on S3.
 
-mod extents;
+mod archive;
+mod files;
 mod format;
 mod letter;
+#[cfg(feature = "s3")]
+mod pieces;
 mod segment;
 mod selection;
 mod set;
 mod store;
 mod writer;
 
-pub(crate) use extents::Extents;
-pub(crate) use format::{Header, OperatorLabel, Signature, id_of, read_whole, stage};
+pub(crate) use archive::Extents;
+pub(crate) use format::{Header, OperatorLabel, Signature, encode_whole, id_of, read_whole};
 pub use letter::{DeadLetter, Payload};
 pub(crate) use segment::Filed;
 pub use selection::Selection;
 pub(crate) use set::{LetterSet, Resolution};
 pub use store::{LetterRun, LetterStore, StoreError};
-pub(crate) use writer::{LetterWriter, new_run_name, start_run};
+pub(crate) use writer::{LetterWriter, new_run_name};

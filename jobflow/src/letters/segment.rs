@@ -1,11 +1,11 @@
-//! Reading one file of letters.
+//! Reading one segment of letters.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Take};
+use std::io::{self, Read, Take};
 use std::iter;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::archive::{Bytes, Closed, path_of};
 use super::format::{self, Header, OperatorLabel};
 use super::{DeadLetter, StoreError};
 use crate::shell::Entry;
@@ -34,8 +34,12 @@ impl Filed {
     }
 }
 
-pub(super) fn read_segment(path: PathBuf) -> impl Iterator<Item = Result<Filed, StoreError>> {
-    let mut segment = Some(Segment::open(&path));
+pub(super) fn read_segment(
+    run: &Path,
+    (name, open): Closed,
+) -> impl Iterator<Item = Result<Filed, StoreError>> + use<> {
+    let path = path_of(run, &name);
+    let mut segment = Some(open().and_then(Segment::open));
     iter::from_fn(move || {
         let mut step = || -> io::Result<Option<Filed>> {
             let Some(mut open) = segment.take().transpose()?.flatten() else {
@@ -51,14 +55,14 @@ pub(super) fn read_segment(path: PathBuf) -> impl Iterator<Item = Result<Filed, 
 
 struct Segment {
     /// Its limit counts the bytes down.
-    input: Take<BufReader<File>>,
+    input: Take<Bytes>,
     header: Arc<Header>,
     letters: u64,
 }
 
 impl Segment {
-    fn open(path: &Path) -> io::Result<Option<Self>> {
-        let mut input = BufReader::new(File::open(path)?).take(u64::MAX);
+    fn open(bytes: Bytes) -> io::Result<Option<Self>> {
+        let mut input = bytes.take(u64::MAX);
         let header = format::read_start(&mut input, &format::SEGMENT)?;
         Ok(header.map(|header| Segment {
             input,

@@ -1,7 +1,6 @@
 //! Sets of letters, and the files that say which of a run's letters are resolved.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::{self, ErrorKind};
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::format::{self, Signature};
 use super::{LetterRun, StoreError};
-use crate::disk::sync_folder;
+use crate::place;
 
 const RESOLVED: Signature = Signature {
     magic: *b"JFRS",
@@ -99,14 +98,14 @@ impl LetterRun {
     ) -> Result<(), StoreError> {
         let path = self.folder.join(resolution.file());
         let replace = || -> io::Result<()> {
+            let place = place::of(&path)?;
             match set.0.is_empty() {
-                true => fs::remove_file(&path)?,
-                false => drop(format::stage(&self.folder, &RESOLVED, set)?.persist(&path)?),
+                true => place.remove(&path),
+                false => place.replace(&path, format::encode_whole(&RESOLVED, set)?),
             }
-            sync_folder(&self.folder)
         };
         match replace() {
-            // There was no such file, or the run's letters have been deleted.
+            // The run's letters have been deleted.
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             outcome => outcome.map_err(StoreError::writing(&path)),
         }

@@ -1,14 +1,16 @@
 //! Finding and reading a job's stored letters.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::format::EXTENSION;
+use super::archive::{Archive, Closed};
 use super::segment::read_segment;
 use super::{DeadLetter, Filed};
+use crate::place::{self, Folder};
 
-/// The dead letters of one job, in a state folder. They can be read while the job runs.
+/// The dead letters of one job, in a state folder or under an `s3://` prefix. They
+/// can be read while the job runs.
 ///
 /// ```no_run
 /// use jobflow::LetterStore;
@@ -24,6 +26,7 @@ use super::{DeadLetter, Filed};
 pub struct LetterStore {
     pub(crate) state: PathBuf,
     pub(crate) job: String,
+    pub(super) archive: Arc<dyn Archive>,
 }
 
 /// The letters that one run of one flow left.
@@ -34,6 +37,7 @@ pub struct LetterRun {
     /// The run's name, which is the time at which it started.
     pub name: String,
     pub(super) folder: PathBuf,
+    pub(super) archive: Arc<dyn Archive>,
 }
 
 /// Dead letters could not be read or written.
@@ -67,13 +71,24 @@ impl LetterStore {
     /// The letters of the job named `job` under `state`. Nothing is read yet.
     pub fn new(state: impl AsRef<Path>, job: &str) -> Self {
         let (state, job) = (state.as_ref().to_owned(), job.to_owned());
-        LetterStore { state, job }
+        let archive: Arc<dyn Archive> = match crate::s3::Address::is_meant(&state) {
+            #[cfg(feature = "s3")]
+            true => Arc::new(super::pieces::Pieces::default()),
+            _ => Arc::new(Folder),
+        };
+        LetterStore {
+            state,
+            job,
+            archive,
+        }
     }
 
     /// Each flow's latest run and its earlier runs that left letters, by flow and then oldest first.
     pub fn runs(&self) -> Result<Vec<LetterRun>, StoreError> {
         let mut runs = Vec::new();
-        for flow in names_in(&self.state.join(&self.job))? {
+        let folder = self.state.join(&self.job);
+        let flows = place::of(&folder).and_then(|place| place.names(&folder));
+        for flow in flows.map_err(StoreError::reading(&folder))? {
             runs.extend(self.runs_of(&flow)?);
         }
         Ok(runs)
@@ -81,11 +96,11 @@ impl LetterStore {
 
     /// The letter with this id, in any run, unless it has been redriven or discarded.
     pub fn find(&self, id: &str) -> Result<Option<DeadLetter>, StoreError> {
-        let file = format!("{}.{EXTENSION}", id.split('-').next().unwrap_or(id));
+        let segment = id.split('-').next().unwrap_or(id);
         for run in self.runs()? {
-            if names_in(&run.folder)?.contains(&file) {
+            if let Some(closed) = run.segments()?.into_iter().find(|it| it.0 == segment) {
                 let resolved = run.resolved()?;
-                let found = read_segment(run.folder.join(&file))
+                let found = read_segment(&run.folder, closed)
                     .find(|letter| letter.as_ref().map_or(true, |letter| letter.id() == id))
                     .transpose()?
                     .filter(|letter| !resolved.contains(&letter.header.segment, letter.number));
@@ -96,13 +111,15 @@ impl LetterStore {
     }
 
     pub(crate) fn runs_of(&self, flow: &str) -> Result<Vec<LetterRun>, StoreError> {
-        let names = names_in(&self.runs_folder(flow))?;
+        let folder = self.runs_folder(flow);
+        let names = (self.archive.runs(&folder)).map_err(StoreError::reading(&folder))?;
         Ok(names.into_iter().map(|name| self.run(flow, name)).collect())
     }
 
     pub(crate) fn run(&self, flow: &str, name: String) -> LetterRun {
         LetterRun {
             folder: self.runs_folder(flow).join(&name),
+            archive: self.archive.clone(),
             flow: flow.to_owned(),
             name,
         }
@@ -126,20 +143,34 @@ impl LetterRun {
         (self.unresolved()).filter_map(|letter| letter.map(Filed::into_letter).transpose())
     }
 
+    /// Some of them, if reading more would hold up a start.
+    pub(crate) fn at_a_glance(&self) -> impl Iterator<Item = DeadLetter> + use<> {
+        let letters = self.unresolved_in(self.archive.segments_at_a_glance());
+        letters.flatten().filter_map(Filed::into_letter)
+    }
+
+    fn segments(&self) -> Result<Vec<Closed>, StoreError> {
+        (self.archive.segments(&self.folder)).map_err(StoreError::reading(&self.folder))
+    }
+
     pub(super) fn unresolved(&self) -> impl Iterator<Item = Result<Filed, StoreError>> + use<> {
+        self.unresolved_in(usize::MAX)
+    }
+
+    fn unresolved_in(
+        &self,
+        most_segments: usize,
+    ) -> impl Iterator<Item = Result<Filed, StoreError>> + use<> {
         let folder = self.folder.clone();
-        let listed = names_in(&folder).and_then(|names| Ok((names, self.resolved()?)));
-        let ((names, resolved), error) = match listed {
+        let listed = self.segments().and_then(|all| Ok((all, self.resolved()?)));
+        let ((segments, resolved), error) = match listed {
             Ok(listed) => (listed, None),
             Err(error) => (Default::default(), Some(Err(error))),
         };
-        let segments = names
-            .into_iter()
-            .map(move |name| folder.join(name))
-            .filter(|path| path.extension().is_some_and(|found| found == EXTENSION));
         let is_resolved =
             move |letter: &Filed| resolved.contains(&letter.header.segment, letter.number);
-        let letters = segments.flat_map(read_segment);
+        let letters = (segments.into_iter().take(most_segments))
+            .flat_map(move |closed| read_segment(&folder, closed));
         error
             .into_iter()
             .chain(letters.filter(move |letter| !letter.as_ref().is_ok_and(&is_resolved)))
@@ -148,25 +179,9 @@ impl LetterRun {
     /// Another run of the same flow.
     pub(crate) fn sibling(&self, name: &str) -> LetterRun {
         LetterRun {
-            flow: self.flow.clone(),
             name: name.to_owned(),
             folder: self.folder.with_file_name(name),
+            ..self.clone()
         }
     }
-}
-
-/// Sorted. What is not a folder has none.
-pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, StoreError> {
-    let list = || -> io::Result<Vec<String>> {
-        let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-        fs::read_dir(folder)?.map(|entry| entry.map(name)).collect()
-    };
-    let mut names = match list() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Vec::new()
-        }
-        names => names.map_err(StoreError::reading(folder))?,
-    };
-    names.sort();
-    Ok(names)
 }

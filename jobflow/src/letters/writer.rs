@@ -1,12 +1,10 @@
 //! Appending letters to a segment.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
 
-use super::format::{self, EXTENSION, Header};
-use super::{LetterRun, LetterStore, StoreError};
-use crate::disk::{Access, create_folder, sync_folder};
+use super::archive::Append;
+use super::format::{self, Header};
+use super::{LetterRun, StoreError};
 use crate::shell::Entry;
 
 /// Letters gather in memory up to this size, unless the task goes idle first.
@@ -18,38 +16,23 @@ pub(crate) fn new_run_name() -> String {
     now.strftime("%Y%m%dT%H%M%S%.6fZ").to_string()
 }
 
-/// Makes the folder for one run of a flow, which marks it as the latest.
-pub(crate) fn start_run(
-    store: &LetterStore,
-    flow: &str,
-    name: &str,
-) -> Result<LetterRun, StoreError> {
-    for earlier in store.runs_of(flow)? {
-        // This removes only the folders of runs that left no letters.
-        let _ = fs::remove_dir(&earlier.folder);
-    }
-    let run = store.run(flow, name.to_owned());
-    create_folder(&run.folder, Access::Private).map_err(StoreError::writing(&run.folder))?;
-    Ok(run)
-}
-
-/// One task's segment. The file is made when the first letter is written.
+/// One task's segment. It is begun when the first letter is written.
 pub(crate) struct LetterWriter {
-    folder: PathBuf,
+    run: LetterRun,
     header: Header,
-    file: Option<File>,
+    end: Option<Box<dyn Append>>,
     buffer: Vec<u8>,
     letters: u64,
-    /// Bytes in the file.
+    /// Bytes in the segment.
     length: u64,
 }
 
 impl LetterWriter {
     pub(crate) fn new(run: &LetterRun, header: Header) -> Self {
         LetterWriter {
-            folder: run.folder.clone(),
+            run: run.clone(),
             header,
-            file: None,
+            end: None,
             buffer: Vec::new(),
             letters: 0,
             length: 0,
@@ -76,19 +59,19 @@ impl LetterWriter {
         Ok(self.letters)
     }
 
-    /// Hands the letters to the operating system, where they outlive this process.
+    /// Hands the letters to the segment.
     pub(crate) fn flush(&mut self) -> Result<(), StoreError> {
         if self.buffer.is_empty() {
             return Ok(());
         }
         self.attempt(|writer| {
-            let file = match &mut writer.file {
-                Some(file) => file,
-                None => writer.file.insert(writer.create()?),
+            let end = match &mut writer.end {
+                Some(end) => end,
+                None => (writer.end).insert(writer.run.create_segment(&writer.header.segment)?),
             };
             writer.length += writer.buffer.len() as u64;
             // Cleared even on failure: writing part of it twice would damage the segment.
-            file.write_all(writer.buffer.drain(..).as_slice())
+            end.append(writer.buffer.drain(..).as_slice())
         })
     }
 
@@ -98,32 +81,10 @@ impl LetterWriter {
         Ok((self.length > 0).then(|| (self.header.segment.clone(), self.length)))
     }
 
-    /// Waits until the letters are on the disk.
-    pub(crate) fn sync(&mut self) -> Result<(), StoreError> {
-        self.flush()?;
-        self.attempt(|writer| match &writer.file {
-            Some(file) => file.sync_data().and_then(|()| sync_folder(&writer.folder)),
-            None => Ok(()),
-        })
-    }
-
     fn attempt(
         &mut self,
         step: impl FnOnce(&mut Self) -> io::Result<()>,
     ) -> Result<(), StoreError> {
-        step(self).map_err(|error| StoreError::writing(&self.folder)(error))
-    }
-
-    fn create(&self) -> io::Result<File> {
-        // Another run may have cleared the folder away while it was empty.
-        create_folder(&self.folder, Access::Private)?;
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let path = self
-            .folder
-            .join(&self.header.segment)
-            .with_extension(EXTENSION);
-        options.append(true).create_new(true).open(path)
+        step(self).map_err(|error| StoreError::writing(&self.run.folder)(error))
     }
 }

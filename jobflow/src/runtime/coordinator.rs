@@ -1,7 +1,9 @@
 //! Making checkpoints of the snapshots that a flow's tasks send. It has no thread or clock of its
 //! own: a host says when to begin one.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,6 +18,7 @@ use crate::connector::ConnectorError;
 use crate::operator::Fatal;
 use crate::operator::sink::{AnySink, Prepared};
 use crate::plan::Work;
+use crate::s3::to_connector_error;
 use crate::shell::{Counts, Directive};
 use crate::task::{Ending, FlowRun, Notice, Point, Snapshot};
 use crate::time::Now;
@@ -28,6 +31,8 @@ pub(crate) struct Coordinator {
     store: Store,
     history: History,
     stop_deadline: Duration,
+    /// The time lost to outages since the last checkpoint, which is no part of its cost.
+    waited: Cell<Duration>,
     /// The last checkpoint, without its operators.
     pub(super) last: Checkpoint,
     /// For each operator, how it stood then.
@@ -56,6 +61,7 @@ impl Coordinator {
             store,
             history,
             stop_deadline,
+            waited: Cell::default(),
             last,
             standings,
             settled_counts: None,
@@ -135,7 +141,7 @@ impl Coordinator {
             Some(Ending::Closed)
                 if self.flow.plan.is_bounded() && !self.flow.post.has_been_used() =>
             {
-                self.store.remove_all_but(0).map_err(failed)
+                self.keep(|| self.store.remove_all_but(0))
             }
             _ if is_whole => self.complete(Snapshots::new()).map(drop),
             _ => Ok(()),
@@ -148,7 +154,21 @@ impl Coordinator {
             }
             Ok(()) => {}
         }
+        if (!is_whole || self.flow.has_failed()) && self.store.check_hold().is_ok() {
+            // No checkpoint has the last letters, and they may be all that is left of their records.
+            let settle = || self.flow.letters.settle().map_err(to_connector_error);
+            (self.repeat(None, settle, || false)).unwrap_or_else(|ending| self.flow.abort(ending));
+        }
         self.flow.ending()
+    }
+
+    /// Ends a flow that another process has taken over, without waiting for a checkpoint to fail.
+    pub(super) fn check_hold(&self) {
+        if !self.flow.has_failed()
+            && let Err(error) = self.store.check_hold()
+        {
+            (self.flow).abort(Ending::of(to_connector_error(error), None, None));
+        }
     }
 
     fn complete(&mut self, at_barrier: Snapshots) -> Result<Duration, Ending> {
@@ -165,7 +185,7 @@ impl Coordinator {
                 .all(|snapshot| snapshot.point == Point::End);
         let mut checkpoint = self.assemble(at_barrier);
         let flow = self.flow.clone();
-        (flow.letters.sync(&self.last.letters, &checkpoint.letters)).map_err(failed)?;
+        self.keep(|| flow.letters.sync(&self.last.letters, &checkpoint.letters))?;
         let (mut has_commits, mut has_binding_commits) = (false, false);
         self.each_sink(&checkpoint.operators, |sink, prepared| {
             has_commits |= !prepared.is_empty();
@@ -175,7 +195,7 @@ impl Coordinator {
         let is_binding = has_binding_commits || !checkpoint.replays;
         let mut bytes = 0;
         if has_commits || !is_end {
-            bytes = self.store.write(&checkpoint, is_binding).map_err(failed)?;
+            bytes = self.keep(|| self.store.write(&checkpoint, is_binding))?;
         }
         self.each_sink(&checkpoint.operators, |sink, prepared| {
             sink.commit(checkpoint.number, prepared)
@@ -187,15 +207,12 @@ impl Coordinator {
                 checkpoint.stage = Stage::Finished;
             }
             checkpoint.forget_commits();
-            bytes = self
-                .store
-                .write(&checkpoint, !checkpoint.replays)
-                .map_err(failed)?;
+            bytes = self.keep(|| self.store.write(&checkpoint, !checkpoint.replays))?;
         }
-        self.store.prune().map_err(failed)?;
+        self.keep(|| self.store.prune())?;
         self.tell_sources(&checkpoint)?;
         if checkpoint.redriven != self.last.redriven {
-            mark_redriven(&checkpoint, &flow.letters).map_err(failed)?;
+            self.keep(|| mark_redriven(&checkpoint, &flow.letters))?;
         }
         let states = checkpoint
             .operators
@@ -219,7 +236,8 @@ impl Coordinator {
         }
         self.settled_counts = (!has_commits).then_some(counts);
         let [saving, longest_pause] = flow.take_saving_times();
-        let cost = started.elapsed() + saving / flow.plan.workers().max(1) as u32;
+        let storing = started.elapsed().saturating_sub(self.waited.take());
+        let cost = storing + saving / flow.plan.workers().max(1) as u32;
         self.history
             .note_checkpoint(checkpoint.number, bytes, cost, longest_pause);
         self.last = checkpoint;
@@ -300,22 +318,38 @@ impl Coordinator {
         Ok(())
     }
 
+    /// For a call to the state location.
+    fn keep<R, E: Error + Send + Sync + 'static>(
+        &self,
+        mut call: impl FnMut() -> Result<R, E>,
+    ) -> Result<R, Ending> {
+        self.patiently(None, || call().map_err(to_connector_error))
+    }
+
     /// Repeats a call for as long as a server is away, unless the flow fails or is out of time to stop.
     fn patiently<R>(
         &self,
         operator: Option<usize>,
+        call: impl FnMut() -> Result<R, ConnectorError>,
+    ) -> Result<R, Ending> {
+        self.repeat(operator, call, || self.flow.has_failed())
+    }
+
+    fn repeat<R>(
+        &self,
+        operator: Option<usize>,
         mut call: impl FnMut() -> Result<R, ConnectorError>,
+        is_pointless: impl Fn() -> bool,
     ) -> Result<R, Ending> {
         const LONGEST_PAUSE: Duration = Duration::from_secs(1);
         let flow = &self.flow;
         let is_overdue = |since: &Instant| since.elapsed() + LONGEST_PAUSE >= self.stop_deadline;
         let gives_up = || {
-            flow.plan.is_in_test
-                || flow.has_failed()
-                || flow.halted_at.get().is_some_and(is_overdue)
+            flow.plan.is_in_test || is_pointless() || flow.halted_at.get().is_some_and(is_overdue)
         };
         let mut attempts = 0;
         let outcome = loop {
+            let began = Instant::now();
             match ask(&mut call) {
                 Err(Fatal::Unavailable(failure)) if !gives_up() => {
                     flow.alerts
@@ -326,12 +360,9 @@ impl Coordinator {
             attempts += 1;
             let pause = Directive::Wait.pause_after(attempts);
             std::thread::sleep(pause.map_or(LONGEST_PAUSE, |pause| pause.min(LONGEST_PAUSE)));
+            self.waited.update(|waited| waited + began.elapsed());
         };
         flow.alerts.end_outage((operator, None));
         outcome.map_err(|fatal| Ending::of(fatal, operator, None))
     }
-}
-
-fn failed(error: impl Into<ConnectorError>) -> Ending {
-    Ending::of(error.into(), None, None)
 }

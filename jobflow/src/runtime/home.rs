@@ -1,81 +1,141 @@
-//! A flow's place in the state folder, `STATE/JOB/FLOW`, held by one process at a time.
+//! A flow's place in the state location, `STATE/JOB/FLOW`, held by one process at a time.
 
+use std::error::Error;
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{io, thread};
 
 use super::{Run, StartError};
 use crate::checkpoint::{CheckpointError, Store};
 use crate::disk::{Access, create_folder};
 use crate::letters::LetterStore;
+use crate::place;
+use crate::plan::Plan;
+use crate::s3::Address;
+use crate::time::{millis, secs};
+
+/// How long a holder on S3 must be silent before a run takes its flow over: three missed renewals.
+const RUN_PATIENCE: Duration = millis(2500);
+/// A mere command is slower to oust a job that may only have stalled.
+pub(super) const COMMAND_PATIENCE: Duration = secs(10);
 
 pub(crate) struct Home {
     pub(crate) checkpoints: Store,
     pub(crate) letters: LetterStore,
     /// A file that is there while the flow is an optional one that has failed.
     given_up: Option<PathBuf>,
+    was_given_up: bool,
     _lock: Option<File>,
 }
 
-/// Where a flow's checkpoints are, in a state folder or a savepoint.
+type Claim = Result<Option<Home>, Box<dyn Error + Send + Sync>>;
+
+/// Where a flow's checkpoints are, in a state location or a savepoint.
 pub(crate) fn checkpoint_folder(root: &Path, job: &str, flow: &str) -> PathBuf {
     root.join(job).join(flow).join("checkpoints")
 }
 
 impl Home {
-    pub(super) fn claim(run: &Run, flow: &str) -> Result<Self, StartError> {
-        Home::claim_in(&LetterStore::new(&run.state, run.info.name), flow)
-    }
-
-    /// For the state folder and the job of these letters.
-    pub(super) fn claim_in(letters: &LetterStore, flow: &str) -> Result<Self, StartError> {
-        let folder = checkpoint_folder(&letters.state, &letters.job, flow);
-        let cannot =
-            |error: io::Error| CheckpointError::new("keep state in", &letters.state, error);
-        create_folder(&folder, Access::Private).map_err(cannot)?;
-        let lock = File::create(folder.with_file_name("lock")).map_err(cannot)?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::Error(error)) => return Err(cannot(error).into()),
-            Err(TryLockError::WouldBlock) => {
-                let (flow, state) = (flow.to_owned(), letters.state.clone());
-                return Err(StartError::InUse { flow, state });
-            }
-        }
-        remove_staged_files(&folder).map_err(cannot)?;
-        Ok(Home {
-            checkpoints: Store::in_folder(&folder)?,
-            letters: letters.clone(),
-            given_up: Some(folder.with_file_name("given-up")),
-            _lock: Some(lock),
+    /// Side by side, as each may have to wait for the lease of a process that has died.
+    pub(super) fn claim_all(run: &Run, plans: &[Plan]) -> Result<Vec<Self>, StartError> {
+        let letters = &LetterStore::new(&run.state, run.info.name);
+        thread::scope(|scope| {
+            let claims = plans.iter().map(|plan| {
+                let flow = &*plan.flow;
+                let claim = move || Home::claim(letters, flow, RUN_PATIENCE);
+                thread::Builder::new().spawn_scoped(scope, claim)
+            });
+            let homes = claims.collect::<Vec<_>>().into_iter().map(|claim| {
+                let outcome = claim.map_err(StartError::Thread)?.join();
+                outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            homes.collect()
         })
     }
 
-    /// Keeps the checkpoints in memory.
-    pub(crate) fn for_test(run: &Run) -> Self {
+    /// For a command, in the state location and the job of these letters.
+    pub(super) fn claim_in(letters: &LetterStore, flow: &str) -> Result<Self, StartError> {
+        Home::claim(letters, flow, COMMAND_PATIENCE)
+    }
+
+    #[cfg_attr(not(feature = "s3"), expect(unused_variables))]
+    fn claim(letters: &LetterStore, flow: &str, patience: Duration) -> Result<Self, StartError> {
+        let state = &letters.state;
+        let folder = checkpoint_folder(state, &letters.job, flow);
+        let claim = || -> Claim {
+            let mut home = match Address::parse(state)? {
+                #[cfg(feature = "s3")]
+                Some(_) => Store::lease(&folder, patience)?
+                    .map(|(store, epoch)| Home::new(store, letters.under_lease(epoch))),
+                _ => Home::lock(letters, &folder)?,
+            };
+            if let Some(home) = &mut home {
+                let file = home.given_up.insert(folder.with_file_name("given-up"));
+                home.was_given_up = place::of(file)?.read(file)?.is_some();
+            }
+            Ok(home)
+        };
+        let home = claim().map_err(|error| CheckpointError::new("keep state in", state, error))?;
+        home.ok_or_else(|| StartError::InUse {
+            flow: flow.to_owned(),
+            state: state.clone(),
+        })
+    }
+
+    fn lock(letters: &LetterStore, folder: &Path) -> Claim {
+        create_folder(folder, Access::Private)?;
+        let lock = File::create(folder.with_file_name("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+        }
+        remove_staged_files(folder)?;
+        Ok(Some(Home {
+            _lock: Some(lock),
+            ..Home::new(Store::in_folder(folder)?, letters.clone())
+        }))
+    }
+
+    fn new(checkpoints: Store, letters: LetterStore) -> Self {
         Home {
-            checkpoints: Store::in_memory(),
-            letters: LetterStore::new(&run.state, run.info.name),
+            checkpoints,
+            letters,
             given_up: None,
+            was_given_up: false,
             _lock: None,
         }
     }
 
-    /// Lets the job's run end without this flow. If the file cannot be made, the run is resumed.
-    pub(super) fn give_up(&self) {
-        let _ = self.given_up.as_ref().map(File::create);
+    /// Keeps the checkpoints in memory.
+    pub(crate) fn for_test(run: &Run) -> Self {
+        Home::new(
+            Store::in_memory(),
+            LetterStore::new(&run.state, run.info.name),
+        )
     }
 
+    /// Lets the job's run end without this flow. If the file cannot be made, the run is resumed.
+    pub(super) fn give_up(&self) {
+        if let Some(file) = &self.given_up
+            && self.checkpoints.check_hold().is_ok()
+        {
+            let _ = place::of(file).and_then(|place| place.replace(file, Vec::new()));
+        }
+    }
+
+    /// Whether it had been, when it was claimed.
     pub(super) fn is_given_up(&self) -> bool {
-        self.given_up.as_ref().is_some_and(|file| file.exists())
+        self.was_given_up
     }
 
     /// The flow runs again, so it counts again.
     pub(super) fn take_up(&self) -> Result<(), CheckpointError> {
         match &self.given_up {
-            Some(file) if file.exists() => {
-                fs::remove_file(file).map_err(|error| CheckpointError::new("remove", file, error))
-            }
+            Some(file) if self.was_given_up => place::of(file)
+                .and_then(|place| place.remove(file))
+                .map_err(|error| CheckpointError::new("remove", file, error)),
             _ => Ok(()),
         }
     }

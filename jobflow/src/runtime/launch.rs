@@ -11,7 +11,6 @@ use super::redrive::{Standing, mark_redriven};
 use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError};
 use crate::checkpoint::{Checkpoint, Inheritance, SavedState, Stage, Thoroughness};
 use crate::connector::{ConnectorError, SinkStart};
-use crate::letters::start_run;
 use crate::operator::Fatal;
 use crate::operator::source::Split;
 use crate::plan::{Plan, Work};
@@ -224,7 +223,8 @@ impl Opening {
             })?;
         }
         let (origin, checkpoint) = (self.basis.origin, &mut self.basis.checkpoint);
-        let letters = start_run(&home.letters, &self.plan.flow, &checkpoint.run)?;
+        let letters = home.letters.run(&self.plan.flow, checkpoint.run.clone());
+        letters.start()?;
         // A letter whose record will not be read again is all that is left of it.
         let is_read_again = origin == Origin::Store && checkpoint.cuts_later_letters();
         checkpoint.letters = letters.rewind(is_read_again.then_some(&checkpoint.letters))?;
@@ -232,6 +232,7 @@ impl Opening {
             .then(|| ResumeReport::of(checkpoint, origin == Origin::Savepoint));
         history.note_start(resumed, std::mem::take(&mut self.basis.notes));
         let checkpoint = self.store_start(home)?;
+        letters.forget_empty_runs()?;
         home.take_up()?;
         history.events().can_resume = checkpoint.can_resume;
         mark_redriven(&checkpoint, &letters)?;
@@ -316,7 +317,7 @@ fn recall_examples(flow: &FlowRun) {
     // There may be millions, and a report is complete without an example.
     const MOST_READ: usize = 2000;
     if flow.earlier_counts.iter().any(|counts| counts.dead > 0) {
-        for letter in flow.letters.letters().take(MOST_READ).flatten() {
+        for letter in flow.letters.at_a_glance().take(MOST_READ) {
             if let Some(operator) = flow
                 .labels
                 .iter()

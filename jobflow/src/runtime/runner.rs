@@ -62,6 +62,8 @@ impl<J: Job> Runner<J> {
 
     /// The folder that keeps checkpoints and dead letters. The default is `.jobflow`. A run that was
     /// interrupted goes on from there, and two runs of a flow cannot use it at once.
+    ///
+    /// With the feature `s3` it may be `s3://BUCKET/PREFIX`, and so may a savepoint.
     pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
         self.run.state = folder.into();
         self

@@ -36,8 +36,7 @@ impl Running {
     fn launch(run: Run, plans: Vec<Plan>) -> Result<Self, StartError> {
         let _quiet = CapturePanics::start();
         let started = Instant::now();
-        let homes = plans.iter().map(|plan| Home::claim(&run, &plan.flow));
-        let homes: Vec<Home> = homes.collect::<Result<_, _>>()?;
+        let homes = Home::claim_all(&run, &plans)?;
         let connectors: Vec<Connectors> = plans.iter().map(Connectors::of).collect();
         let openings = Opening::all(&run, plans, &homes)?;
         let (mut flows, mut supervisors) = (Vec::new(), Vec::new());

@@ -1,16 +1,23 @@
-//! A job's checkpoints in a state folder or a savepoint, read with no lock, and making savepoints.
+//! A job's checkpoints in a state location or a savepoint, read with no lock, and making savepoints.
 
+use std::error::Error;
 use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::Run;
 use super::home::checkpoint_folder;
 use crate::checkpoint::{Checkpoint, CheckpointError, Misfit, Stage, Store};
 use crate::disk::{Access, create_folder, sync_folder};
+use crate::place;
+use crate::s3::Address;
 
 /// How often to look for the latest checkpoint while a running flow removes it from under us.
 const LOOKS: usize = 100;
+
+/// Among the flows of a savepoint on S3 while it is being written. No flow can have this name.
+const UNFINISHED: &str = ".unfinished";
+
+type Saved = Result<(), Box<dyn Error + Send + Sync>>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shelf<'a> {
@@ -22,24 +29,19 @@ impl Shelf<'_> {
     /// Those that have been here, by name.
     pub(crate) fn flows(self) -> Result<Vec<String>, CheckpointError> {
         let folder = self.root.join(self.job);
-        let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = match entries {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            entries => entries.map_err(|error| CheckpointError::new("read", &folder, error))?,
-        };
-        let names = entries.iter().map(|entry| entry.file_name().into_string());
-        let mut flows: Vec<String> = names.flatten().collect();
-        flows.retain(|flow| checkpoint_folder(self.root, self.job, flow).is_dir());
-        flows.sort();
-        Ok(flows)
+        let names = place::of(&folder).and_then(|place| place.names(&folder));
+        let names = names.map_err(|error| CheckpointError::new("read", &folder, error))?;
+        if names.iter().any(|name| name == UNFINISHED) {
+            let reason = "this savepoint is still being written, or was never finished";
+            return Err(CheckpointError::new("read", &folder, reason));
+        }
+        let used = |flow: String| Ok(self.store(&flow)?.map(|_| flow));
+        let flows = names.into_iter().map(used);
+        flows.filter_map(Result::transpose).collect()
     }
 
     pub(crate) fn store(self, flow: &str) -> Result<Option<Store>, CheckpointError> {
-        let folder = checkpoint_folder(self.root, self.job, flow);
-        folder
-            .is_dir()
-            .then(|| Store::in_folder(&folder))
-            .transpose()
+        Store::find(&checkpoint_folder(self.root, self.job, flow))
     }
 
     /// The one before never stands in for it.
@@ -89,11 +91,12 @@ impl Shelf<'_> {
         into: &Path,
     ) -> Result<Vec<Checkpoint>, CheckpointError> {
         let refuse = |reason: String| CheckpointError::new("save into", into, reason);
-        let cannot = |error: io::Error| CheckpointError::new("save into", into, error);
+        let cannot = |error| CheckpointError::new("save into", into, error);
         if !cfg!(feature = "disk") {
             return Err(refuse("jobflow was built without `disk`".to_owned()));
         }
-        if fs::read_dir(into).is_ok_and(|mut entries| entries.next().is_some()) {
+        let names = place::of(into).and_then(|place| place.names(into));
+        if !names.map_err(|error| cannot(error.into()))?.is_empty() {
             return Err(refuse(
                 "it is in use; give a new or empty folder".to_owned(),
             ));
@@ -106,17 +109,38 @@ impl Shelf<'_> {
         let checkpoints: Vec<Checkpoint> = flows.iter().map(latest).collect::<Result<_, _>>()?;
 
         // It appears all at once, since a flow that a savepoint lacks would start anew.
-        create_folder(into, Access::Private).map_err(cannot)?;
-        let staging = tempfile::tempdir_in(into).map_err(cannot)?;
-        for (flow, checkpoint) in flows.iter().zip(&checkpoints) {
+        let named = Vec::from_iter(flows.iter().zip(&checkpoints));
+        let saved = match Address::is_meant(into) {
+            #[cfg(feature = "s3")]
+            true => self.save_in_bucket(named, into),
+            _ => self.save_in_folder(named, into),
+        };
+        saved.map(|()| checkpoints).map_err(cannot)
+    }
+
+    fn save_in_folder(self, checkpoints: Vec<(&String, &Checkpoint)>, into: &Path) -> Saved {
+        create_folder(into, Access::Private)?;
+        let staging = tempfile::tempdir_in(into)?;
+        for (flow, checkpoint) in checkpoints {
             let folder = checkpoint_folder(staging.path(), self.job, flow);
-            create_folder(&folder, Access::Private).map_err(cannot)?;
+            create_folder(&folder, Access::Private)?;
             Store::in_folder(&folder)?.write(checkpoint, true)?;
         }
-        fs::rename(staging.path().join(self.job), into.join(self.job))
-            .and_then(|()| staging.close())
-            .and_then(|()| sync_folder(into))
-            .map_err(cannot)?;
-        Ok(checkpoints)
+        fs::rename(staging.path().join(self.job), into.join(self.job))?;
+        staging.close()?;
+        Ok(sync_folder(into)?)
+    }
+
+    #[cfg(feature = "s3")]
+    fn save_in_bucket(self, checkpoints: Vec<(&String, &Checkpoint)>, into: &Path) -> Saved {
+        let (place, mark) = (place::of(into)?, into.join(self.job).join(UNFINISHED));
+        place.replace(&mark, Vec::new())?;
+        for (flow, checkpoint) in checkpoints {
+            let folder = checkpoint_folder(into, self.job, flow);
+            let leased = Store::lease(&folder, super::home::COMMAND_PATIENCE)?;
+            let (store, _) = leased.ok_or("another process is writing there")?;
+            store.write(checkpoint, true)?;
+        }
+        Ok(place.remove(&mark)?)
     }
 }

@@ -9,6 +9,7 @@ use super::{
     Supervision,
 };
 use super::{Restarts, Setback};
+use crate::s3::Trouble;
 use crate::shell::{Failure, Kind};
 use crate::sync::lock;
 use crate::task::{Cause, Ending, FlowRun, Sequel};
@@ -216,7 +217,9 @@ impl Supervisor {
 }
 
 fn cause_of(error: StartError) -> Cause {
+    let trouble = Trouble::behind(&error);
     let is_lasting = match &error {
+        _ if trouble == Some(Trouble::Ousted) => true,
         StartError::Checkpoint(error) => error.is_damage(),
         error => matches!(error, StartError::Plan { .. }),
     };
@@ -230,7 +233,7 @@ fn cause_of(error: StartError) -> Cause {
     let failure = Failure::of_kind(Kind::Infrastructure, error);
     let sequel = if is_lasting {
         Sequel::None
-    } else if is_outage {
+    } else if is_outage || trouble == Some(Trouble::Outage) {
         Sequel::Await
     } else {
         Sequel::after(&failure)

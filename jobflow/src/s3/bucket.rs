@@ -16,7 +16,7 @@ use object_store::{
 };
 use tokio::runtime::{self, Handle, Runtime};
 
-use super::{S3Error, Trouble};
+use super::{Address, S3Error, Trouble};
 use crate::sync::lock;
 use crate::time::secs;
 
@@ -73,6 +73,13 @@ impl Bucket {
         };
         open.insert(name.to_owned(), bucket.clone());
         Ok(bucket)
+    }
+
+    /// The bucket and the key of an `s3://` path.
+    pub(crate) fn at(path: &std::path::Path) -> Result<(Bucket, String), S3Error> {
+        let local = || S3Error::new(Trouble::Lasting, "it is not an `s3://` path");
+        let address = Address::parse(path)?.ok_or_else(local)?;
+        Ok((Bucket::open(&address.bucket)?, address.key))
     }
 
     /// For what has no method here. Its requests have no time limit but that of [`run`](Self::run).
@@ -235,6 +242,11 @@ impl From<ObjectMeta> for Object {
     }
 }
 
+/// A key's last part.
+pub(crate) fn name_in(key: &str) -> &str {
+    key.rsplit_once('/').map_or(key, |(_, name)| name)
+}
+
 fn unless<T>(trouble: Trouble, outcome: Result<T, S3Error>) -> Result<Option<T>, S3Error> {
     match outcome {
         Err(error) if error.trouble == trouble => Ok(None),
@@ -271,7 +283,9 @@ fn shared_runtime() -> Result<Handle, S3Error> {
         builder.worker_threads(2).thread_name("s3");
         builder.enable_all().build()
     });
-    let no_thread =
-        |error| S3Error::new(Trouble::Lasting, format!("cannot start a thread: {error}"));
-    Ok(RUNTIME.as_ref().map_err(no_thread)?.handle().clone())
+    Ok(RUNTIME
+        .as_ref()
+        .map_err(S3Error::no_thread)?
+        .handle()
+        .clone())
 }

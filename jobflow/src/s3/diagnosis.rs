@@ -33,6 +33,10 @@ impl From<object_store::Error> for S3Error {
 }
 
 impl S3Error {
+    pub(crate) fn no_thread(error: impl std::fmt::Display) -> Self {
+        S3Error::new(Trouble::Lasting, format!("cannot start a thread: {error}"))
+    }
+
     pub(super) fn unreachable(cause: &str) -> Self {
         // With no keys, what did not answer may be the machine's own source of them.
         let advice = match env::var_os("AWS_ACCESS_KEY_ID") {

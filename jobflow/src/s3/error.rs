@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::{io, iter};
 
+use crate::connector::ConnectorError;
+
 /// It gives the reason and what to do, and holds no secret. The caller names the path.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
@@ -19,6 +21,8 @@ pub(crate) enum Trouble {
     Missing,
     /// The object is not the one that was expected.
     Changed,
+    /// Another process holds the flow's state now.
+    Ousted,
     /// The settings are wrong.
     Lasting,
 }
@@ -35,6 +39,15 @@ impl Trouble {
     pub(crate) fn behind(error: &(dyn Error + 'static)) -> Option<Trouble> {
         let mut causes = causes(error);
         causes.find_map(|cause| Some(cause.downcast_ref::<S3Error>()?.trouble))
+    }
+}
+
+/// Sorts an error that may have come from S3.
+pub(crate) fn to_connector_error(error: impl Error + Send + Sync + 'static) -> ConnectorError {
+    match Trouble::behind(&error) {
+        Some(Trouble::Outage) => ConnectorError::Unavailable(error.into()),
+        Some(Trouble::Ousted) => ConnectorError::Lasting(error.into()),
+        _ => error.into(),
     }
 }
 

@@ -11,8 +11,12 @@ mod bucket;
 #[cfg(feature = "s3")]
 mod diagnosis;
 mod error;
+#[cfg(feature = "s3")]
+mod fenced;
 
 pub(crate) use address::Address;
 #[cfg(feature = "s3")]
-pub(crate) use bucket::{Bucket, Expect, Listing, Object};
-pub(crate) use error::{S3Error, Trouble};
+pub(crate) use bucket::{Bucket, Expect, Listing, Object, name_in};
+pub(crate) use error::{S3Error, Trouble, to_connector_error};
+#[cfg(feature = "s3")]
+pub(crate) use fenced::Fenced;

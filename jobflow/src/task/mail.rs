@@ -80,9 +80,9 @@ impl Mail {
 
 impl Drop for Mail {
     fn drop(&mut self) {
-        // Otherwise the last checkpoint syncs them. If this fails too, the flow has its cause.
+        // Otherwise the last snapshot has flushed them. If this fails too, the flow has its cause.
         if self.flow.has_failed() {
-            let _ = self.writer.sync();
+            let _ = self.writer.flush();
         }
     }
 }

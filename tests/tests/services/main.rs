@@ -2,3 +2,5 @@
 
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "s3")]
+mod s3_state;

@@ -28,7 +28,7 @@ pub(super) fn command() -> Command {
         .value_name("DIR")
         .value_parser(value_parser!(PathBuf))
         .required(true)
-        .help("A new or empty folder");
+        .help("A new or empty folder or s3:// prefix");
     Command::new("checkpoints")
         .about("Look at the job's checkpoints, or keep them as a savepoint")
         .subcommand_required(true)

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -27,11 +28,15 @@ pub(super) struct Launcher {
 }
 
 impl Launcher {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(super) fn new(folder: &Path) -> io::Result<Self> {
         let mut words = env::args_os();
         let mut command = Command::new(env::current_exe()?);
         command.arg0(words.next().unwrap_or_default());
-        command.args(words).arg(format!("--{CHILD_FLAG}"));
+        let flag = format!("--{CHILD_FLAG}");
+        command
+            .args(words)
+            .arg(flag)
+            .arg(std::path::absolute(folder)?);
         let caught = Arc::new(AtomicUsize::new(0));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;

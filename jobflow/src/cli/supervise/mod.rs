@@ -19,7 +19,7 @@ use super::{Abort, Exit, args};
 use crate::runtime::Run;
 use crate::shell::crash::Witness;
 
-/// The flag by which a child knows that it is one. A variable would reach its own children too.
+/// The flag by which a child is told its supervisor's folder. A variable would reach its own children.
 const CHILD_FLAG: &str = "supervised-child";
 /// The file that a supervisor keeps locked for as long as it lives.
 const LOCK: &str = "lock";
@@ -30,7 +30,7 @@ pub(super) fn flags() -> [Arg; 3] {
     [
         args::switch("supervise", supervise),
         args::option("time-limit", "DURATION", limit).value_parser(args::duration_of),
-        args::switch(CHILD_FLAG, "").hide(true),
+        args::path(CHILD_FLAG, "DIR", "").hide(true),
     ]
     .map(|flag| flag.help_heading("Recovery"))
 }
@@ -43,19 +43,16 @@ pub(super) fn apply(args: &ArgMatches, run: &mut Run) -> Result<(), Abort> {
     if !args.get_flag("supervise") {
         return Ok(());
     }
-    // The flow's own lock lets no other process run it, so the folder is this supervisor's alone.
-    let flow = run.first_flow()?;
-    let folder = run.state.join(run.info.name).join(flow).join("supervisor");
-    if args.get_flag(CHILD_FLAG) {
+    if let Some(folder) = args.get_one::<PathBuf>(CHILD_FLAG) {
         let cannot = |error| Diagnostic::error("cannot reach the supervisor").cause(error);
-        return Ok(submit(run, &folder).map_err(cannot)?);
+        return Ok(submit(run, folder).map_err(cannot)?);
     }
     if (args.get_one::<PathBuf>("config")).is_some_and(|path| !path.is_file()) {
         let title = "with `--supervise`, `--config` must be a file: each process reads it again";
         return Err(Diagnostic::error(title).into());
     }
     #[cfg(unix)]
-    process::exit(parent::supervise(run, flow, &folder)?);
+    process::exit(parent::supervise(run)?);
     #[cfg(not(unix))]
     Err(Diagnostic::error("`--supervise` needs a Unix system").into())
 }

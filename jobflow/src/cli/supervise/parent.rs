@@ -1,7 +1,8 @@
 //! The supervisor: one child after another, for as long as the restart strategy allows.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,12 +16,15 @@ use crate::cli::diagnostic::Diagnostic;
 use crate::cli::{Abort, output};
 use crate::disk::{Access, create_folder};
 use crate::runtime::{Restarts, Run, Setback, StartError};
+use crate::s3::Address;
 use crate::shell::crash::{Orders, Slip, Status, Trace};
 
 /// Returns the exit code of the child that ended by itself.
-pub(super) fn supervise(run: &Run, flow: &str, folder: &Path) -> Result<i32, Abort> {
+pub(super) fn supervise(run: &Run) -> Result<i32, Abort> {
     let cannot = |error: io::Error| Diagnostic::error("cannot supervise the job").cause(error);
-    let mut launcher = Launcher::new().map_err(cannot)?;
+    let flow = run.first_flow()?;
+    let folder = &folder_for(run, flow).map_err(cannot)?;
+    let mut launcher = Launcher::new(folder).map_err(cannot)?;
     let mut desk = Desk::claim(folder).map_err(|error| match error {
         TryLockError::Error(error) => cannot(error).note("in", folder.display()).into(),
         TryLockError::WouldBlock => {
@@ -73,6 +77,20 @@ pub(super) fn supervise(run: &Run, flow: &str, folder: &Path) -> Result<i32, Abo
             return give_up(STOPPING);
         }
     }
+}
+
+/// It is this supervisor's alone, as no other process can run the flow, and it is on this machine.
+fn folder_for(run: &Run, flow: &str) -> io::Result<PathBuf> {
+    if Address::is_meant(&run.state) {
+        let private = Permissions::from_mode(0o700);
+        let mut folder = tempfile::Builder::new();
+        return Ok(folder
+            .prefix("jobflow-")
+            .permissions(private)
+            .tempdir()?
+            .keep());
+    }
+    Ok(run.state.join(run.info.name).join(flow).join("supervisor"))
 }
 
 const STOPPING: &str =

@@ -7,13 +7,12 @@ use super::request::Caller;
 use super::sort::Sorter;
 use super::{Action, Order, RedriveReport, Stay, ledger};
 use crate::letters::{LetterStore, StoreError};
+use crate::place::{self, Folder};
 use crate::runtime::{Coordinator, FlowFailure};
 use crate::shell::{Failure, Kind};
 use crate::task::{Ending, FlowRun, Parcel};
 
-/// How often the flow's folder is listed for requests, and how often one that is under way is
-/// looked after.
-const IDLE_PAUSE: Duration = Duration::from_millis(250);
+/// How often a request that is under way is looked after.
 const BUSY_PAUSE: Duration = Duration::from_millis(5);
 
 pub(in crate::runtime) struct Desk {
@@ -26,6 +25,8 @@ pub(in crate::runtime) struct Desk {
     /// How many letters the flow had redriven and had made when these were sent.
     before: Option<(u64, u64)>,
     due: Instant,
+    /// How often the flow's folder is listed for requests.
+    idle_pause: Duration,
 }
 
 enum Phase {
@@ -43,14 +44,17 @@ enum Phase {
 
 impl Desk {
     pub(in crate::runtime) fn new(store: LetterStore) -> Self {
+        let place = place::of(&store.state).unwrap_or(&Folder);
+        let idle_pause = place.pause_between_looks();
         Desk {
             store,
+            idle_pause,
             phase: Phase::Idle,
             errand: None,
             caller: None,
             report: RedriveReport::default(),
             before: None,
-            due: Instant::now() + IDLE_PAUSE,
+            due: Instant::now() + idle_pause,
         }
     }
 
@@ -80,11 +84,12 @@ impl Desk {
     /// Does what is due, and returns when to call it again.
     pub(in crate::runtime) fn attend(&mut self, coordinator: &mut Coordinator) -> Instant {
         if self.due <= Instant::now() {
+            coordinator.check_hold();
             if !coordinator.flow.is_halting() {
                 self.step(coordinator);
             }
             let is_idle = matches!(self.phase, Phase::Idle | Phase::Closing);
-            self.due = Instant::now() + if is_idle { IDLE_PAUSE } else { BUSY_PAUSE };
+            self.due = Instant::now() + if is_idle { self.idle_pause } else { BUSY_PAUSE };
         }
         self.due
     }
