@@ -33,6 +33,8 @@ pub(crate) struct Coordinator {
     stop_deadline: Duration,
     /// The time lost to outages since the last checkpoint, which is no part of its cost.
     waited: Cell<Duration>,
+    /// Whether the state location was still away when the time to stop ran out.
+    is_state_away: Cell<bool>,
     /// The last checkpoint, without its operators.
     pub(super) last: Checkpoint,
     /// For each operator, how it stood then.
@@ -62,6 +64,7 @@ impl Coordinator {
             history,
             stop_deadline,
             waited: Cell::default(),
+            is_state_away: Cell::default(),
             last,
             standings,
             settled_counts: None,
@@ -154,7 +157,8 @@ impl Coordinator {
             }
             Ok(()) => {}
         }
-        if (!is_whole || self.flow.has_failed()) && self.store.check_hold().is_ok() {
+        let can_store = !self.is_state_away.get() && self.store.check_hold().is_ok();
+        if can_store && (!is_whole || self.flow.has_failed()) {
             // No checkpoint has the last letters, and they may be all that is left of their records.
             let settle = || self.flow.letters.settle().map_err(to_connector_error);
             (self.repeat(None, settle, || false)).unwrap_or_else(|ending| self.flow.abort(ending));
@@ -343,15 +347,19 @@ impl Coordinator {
     ) -> Result<R, Ending> {
         const LONGEST_PAUSE: Duration = Duration::from_secs(1);
         let flow = &self.flow;
-        let is_overdue = |since: &Instant| since.elapsed() + LONGEST_PAUSE >= self.stop_deadline;
-        let gives_up = || {
-            flow.plan.is_in_test || is_pointless() || flow.halted_at.get().is_some_and(is_overdue)
+        // The next call is taken to hang for as long as the last.
+        let gives_up = |call: Duration| {
+            let needed = |since: &Instant| since.elapsed() + LONGEST_PAUSE + call;
+            let is_overdue =
+                (flow.halted_at.get()).is_some_and(|it| needed(it) >= self.stop_deadline);
+            self.is_state_away.set(is_overdue && operator.is_none());
+            flow.plan.is_in_test || is_pointless() || is_overdue
         };
         let mut attempts = 0;
         let outcome = loop {
             let began = Instant::now();
             match ask(&mut call) {
-                Err(Fatal::Unavailable(failure)) if !gives_up() => {
+                Err(Fatal::Unavailable(failure)) if !gives_up(began.elapsed()) => {
                     flow.alerts
                         .report_outage((operator, None), failure.describe());
                 }
