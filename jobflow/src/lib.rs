@@ -47,7 +47,7 @@ pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, To
 pub use checkpoint::{CheckpointError, Misfit};
 #[cfg(feature = "cli")]
 pub use cli::main;
-pub use files::{Csv, Files, JsonLines, Lines};
+pub use files::{Csv, Files, JsonLines, Lines, Subfolder};
 pub use job::{Job, Secret};
 pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, Selection, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
@@ -90,8 +90,8 @@ pub mod prelude {
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
         Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome,
         Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin, Stream,
-        Sum, Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow, millis, mins,
-        operators, plain, reject, secs,
+        Subfolder, Sum, Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow,
+        millis, mins, operators, plain, reject, secs,
     };
     #[cfg(feature = "calls")]
     pub use crate::{Breaker, Call, idempotency_key};

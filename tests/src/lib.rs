@@ -6,6 +6,7 @@ mod link;
 #[cfg(feature = "s3")]
 mod s3;
 mod server;
+pub mod sorting;
 
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};

@@ -31,14 +31,14 @@ impl Claim {
     }
 }
 
-/// An input that takes in `folder`, or that is one of the `parts` in it.
+/// An input that takes in `folder`, or that is one of the parts below it.
 pub(super) fn input_from(folder: &Path, is_part: impl Fn(&Path) -> bool) -> Option<PathBuf> {
     let folder = real_path(folder);
     let takes_in = |input: &&PathBuf| {
         let below = folder.strip_prefix(input);
         below.is_ok_and(|below| !below.iter().any(is_hidden))
     };
-    let is_output = |file: &&PathBuf| file.parent() == Some(&folder) && is_part(file);
+    let is_output = |file: &&PathBuf| file.strip_prefix(&folder).is_ok_and(&is_part);
     let claims = lock(&CLAIMS);
     claims.iter().filter_map(Weak::upgrade).find_map(|claim| {
         let folder = claim.folders.iter().find(takes_in);

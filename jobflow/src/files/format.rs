@@ -11,6 +11,8 @@ pub trait Format: Clone + Send + Sync + 'static {
     const DEPENDS_ON_HEAD: bool = false;
     /// What it reads.
     type Record: Record;
+    /// How `partition_by` sees a record that is written.
+    type Written: ?Sized;
     /// Reads the records of one file.
     type Decoder: Decoder<Record = Self::Record>;
 
@@ -74,12 +76,22 @@ pub trait Encode<T>: Format {
         Ok(())
     }
 
-    /// Writes the records of one file.
+    /// The record, for `partition_by`.
+    fn written(record: &T) -> &Self::Written;
+
+    /// Writes the records of any number of files.
     fn encoder(&self) -> Encoder<T>;
 }
 
-/// Appends a record and its line ending.
-pub(super) type Encoder<T> = Box<dyn FnMut(&T, &mut Vec<u8>) -> Result<(), Failure>>;
+/// Appends a record and its line ending, for the file that has these columns.
+pub(super) type Encoder<T> =
+    Box<dyn FnMut(&T, &mut Option<Columns>, &mut Vec<u8>) -> Result<(), Failure>>;
+
+/// What a table's first record settles for the rest of its file.
+pub struct Columns {
+    pub(super) header: Box<[u8]>,
+    pub(super) width: usize,
+}
 
 /// A line without its ending.
 #[inline]

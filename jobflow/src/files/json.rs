@@ -26,6 +26,7 @@ impl<T> Clone for JsonLines<T> {
 impl<T: Record> Format for JsonLines<T> {
     const NAME: &str = "JSON Lines";
     type Record = T;
+    type Written = T;
     type Decoder = Self;
 
     fn begin(&self, _: &Head<'_>) -> Result<Option<Body<Self>>, String> {
@@ -63,8 +64,12 @@ fn without_line(error: serde_json::Error) -> Failure {
 impl<T: Record> Encode<T> for JsonLines<T> {
     const EXTENSION: &str = "jsonl";
 
+    fn written(record: &T) -> &T {
+        record
+    }
+
     fn encoder(&self) -> Encoder<T> {
-        Box::new(|record, buffer| {
+        Box::new(|record, _, buffer| {
             write_json(record, buffer)?;
             buffer.push(b'\n');
             Ok(())

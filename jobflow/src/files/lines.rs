@@ -11,6 +11,7 @@ pub struct Lines;
 impl Format for Lines {
     const NAME: &str = "lines";
     type Record = String;
+    type Written = str;
     type Decoder = Self;
 
     fn begin(&self, _: &Head<'_>) -> Result<Option<Body<Self>>, String> {
@@ -35,8 +36,12 @@ impl Decoder for Lines {
 impl<T: AsRef<str>> Encode<T> for Lines {
     const EXTENSION: &str = "txt";
 
+    fn written(record: &T) -> &str {
+        record.as_ref()
+    }
+
     fn encoder(&self) -> Encoder<T> {
-        Box::new(|record, buffer| {
+        Box::new(|record, _, buffer| {
             let text = record.as_ref();
             if text.contains('\n') || text.ends_with('\r') {
                 return Err(

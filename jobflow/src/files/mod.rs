@@ -21,6 +21,7 @@ pub(crate) use json::write_json;
 pub use lines::Lines;
 pub(crate) use options::{Options, input_options};
 pub(crate) use read::{FileReader, FileSplit, Inputs, decode_again};
+pub use write::Subfolder;
 
 /// Files of records, to be read or written.
 ///
@@ -29,7 +30,8 @@ pub(crate) use read::{FileReader, FileSplit, Inputs, decode_again};
 /// line.
 ///
 /// As a sink, the path is a folder. It gets `part-*` files, which are hidden until they are
-/// complete. A folder that holds an earlier run's parts is refused unless the run may overwrite.
+/// complete. With the feature `s3` it may be `s3://BUCKET/PREFIX`. A folder that holds an earlier
+/// run's parts is refused unless the run may overwrite.
 ///
 /// ```
 /// # jobflow::__doc_flow!(|env| {
@@ -49,7 +51,7 @@ pub struct Files<F = Lines> {
     options: Options<F>,
     inputs: Inputs,
     output: write::Output,
-    rolling: write::Rolling,
+    layout: write::Layout<F>,
 }
 
 impl Files {
@@ -76,7 +78,7 @@ impl<F> Files<F> {
             options,
             inputs: Inputs::default(),
             output: write::Output::default(),
-            rolling: write::Rolling::DEFAULT,
+            layout: write::Layout::default(),
         }
     }
 }
@@ -95,7 +97,7 @@ impl<T> Files<Csv<T>> {
 impl<F: Clone> Clone for Files<F> {
     fn clone(&self) -> Self {
         Files {
-            rolling: self.rolling,
+            layout: self.layout.clone(),
             ..Files::new(&self.path, self.options.clone())
         }
     }

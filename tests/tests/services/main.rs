@@ -3,4 +3,6 @@
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "s3")]
+mod s3_sink;
+#[cfg(feature = "s3")]
 mod s3_state;

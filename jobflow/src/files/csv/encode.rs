@@ -1,4 +1,4 @@
-//! Writing records as the rows of one file.
+//! Writing records as the rows of a file.
 
 use std::borrow::Cow;
 
@@ -8,14 +8,13 @@ use serde::Serialize;
 use super::split::{Quoting, Splitter, Stop};
 use super::{DELIMITERS, Dialect};
 use crate::Failure;
+use crate::files::format::Columns;
 
 /// A writer lives for one row, and passes a longer one on in pieces.
 const WRITER_BYTES: usize = 256;
 
 pub(super) struct Table {
     dialect: Dialect,
-    /// The header of the first record as it was drafted, and its width.
-    columns: Option<(Vec<u8>, usize)>,
     /// One record under its own header, if it has one, before the guard has seen it.
     draft: Vec<u8>,
     splitter: Splitter,
@@ -25,7 +24,6 @@ impl Table {
     pub(super) fn new(dialect: Dialect) -> Self {
         Table {
             dialect,
-            columns: None,
             draft: Vec::new(),
             splitter: Splitter::new(Quoting::new(b',', b'\n')),
         }
@@ -34,13 +32,16 @@ impl Table {
     pub(super) fn append(
         &mut self,
         record: &impl Serialize,
+        columns: &mut Option<Columns>,
         buffer: &mut Vec<u8>,
     ) -> Result<(), Failure> {
         self.draft(record).map_err(|error| {
             format!("{error}; a row is a tuple or a flat struct, and `json_lines` holds any record")
         })?;
-        let header = match &self.columns {
-            Some((header, _)) if !header.is_empty() && self.draft.starts_with(header) => {
+        let header = match &*columns {
+            Some(Columns { header, .. })
+                if !header.is_empty() && self.draft.starts_with(header) =>
+            {
                 header.len()
             }
             _ => match self.splitter.split(&self.draft) {
@@ -49,13 +50,16 @@ impl Table {
             },
         };
         let (header, row) = self.draft.split_at(header);
-        if self.columns.is_none() && !header.is_empty() {
+        if columns.is_none() && !header.is_empty() {
             self.dialect.write_row(&self.splitter, buffer)?;
         }
         self.splitter.split(row);
         let width = self.splitter.cells.len();
-        let first = self.columns.get_or_insert_with(|| (header.to_vec(), width));
-        if first.0 != header || first.1 != width {
+        let first = columns.get_or_insert_with(|| Columns {
+            header: header.into(),
+            width,
+        });
+        if *first.header != *header || first.width != width {
             return Err(
                 "the record has other columns than the file's first; `json_lines` holds \
                         records that differ"

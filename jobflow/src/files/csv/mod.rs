@@ -64,6 +64,7 @@ impl<T: Record> Format for Csv<T> {
     const NAME: &str = "CSV";
     const DEPENDS_ON_HEAD: bool = true;
     type Record = T;
+    type Written = T;
     type Decoder = row::RowDecoder<T>;
 
     fn check(&self) -> Result<(), String> {
@@ -95,9 +96,13 @@ impl<T: Record> Encode<T> for Csv<T> {
         Ok(())
     }
 
+    fn written(record: &T) -> &T {
+        record
+    }
+
     fn encoder(&self) -> Encoder<T> {
         let mut table = encode::Table::new(self.dialect.clone());
-        Box::new(move |record, buffer| table.append(record, buffer))
+        Box::new(move |record, columns, buffer| table.append(record, columns, buffer))
     }
 }
 

@@ -1,90 +1,108 @@
-//! An output folder, held by one sink. No file is ever removed but parts.
+//! An output folder, held by one sink: when it is refused, and when parts are published or taken
+//! back. No file is ever removed but parts.
 
-use std::fs::{self, File};
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::marker::{Mark, Marker, Published};
-use super::part::{self, Part, PreparedParts};
+use super::marker::{self, Mark, Published};
+use super::parallel::in_parallel;
+use super::part::{self, Name, Part, PreparedParts};
+use super::place::{self, Entry, Place};
 use crate::connector::{ConnectorError, SinkStart};
-use crate::disk::{Access, create_folder, sync_folder};
 use crate::files::claims;
+use crate::s3::Trouble;
 
 pub(super) struct Folder {
     path: PathBuf,
-    /// Tells this run's parts from those of others.
-    pub(super) lineage: String,
-    sink: String,
-    /// The last checkpoint before the writers start.
-    pub(super) first_epoch: u64,
+    pub(super) place: Box<dyn Place>,
+    pub(super) start: SinkStart,
+    /// Whether parts are looked for in subfolders.
+    is_deep: bool,
     is_cleared: AtomicBool,
-    marker: Marker,
+}
+
+/// How the folder differs from what it was at a checkpoint.
+#[derive(Default)]
+struct Growth<'a> {
+    /// Parts that were started later.
+    added: Vec<&'a str>,
+    /// Those that are longer, with the length that they had.
+    grown: Vec<(&'a str, u64)>,
+    /// Whether readers can see any of that.
+    shows: bool,
+    /// The hidden files of the checkpoint's own parts.
+    hidden: Vec<&'a str>,
 }
 
 impl Folder {
-    /// Makes the folder if it is missing, and destroys nothing.
-    pub(super) fn claim(path: &Path, start: &SinkStart) -> Result<Self, ConnectorError> {
-        Folder::try_claim(path, start).map_err(|error| cannot_write(path, error))
+    /// That is enough for writers.
+    pub(super) fn new(path: &Path, start: &SinkStart) -> Result<Self, ConnectorError> {
+        Ok(Folder {
+            path: path.to_owned(),
+            place: place::at(path).map_err(|error| cannot_write(path, error))?,
+            start: start.clone(),
+            is_deep: false,
+            is_cleared: AtomicBool::new(false),
+        })
     }
 
-    fn try_claim(path: &Path, start: &SinkStart) -> io::Result<Self> {
-        let refuse = |reason: String| Err(io::Error::other(reason));
+    /// Makes the folder if it is missing, and destroys nothing.
+    pub(super) fn claim(&mut self, start: &SinkStart, is_partitioned: bool) -> io::Result<()> {
         let is_part = |file: &Path| {
-            file.file_name()
-                .and_then(|name| part::parse(name.to_str()?))
-                .is_some()
+            let name = file
+                .file_name()
+                .and_then(|name| Name::parse(name.to_str()?));
+            name.is_some() && (is_partitioned || file.iter().count() == 1)
         };
-        if let Some(input) = claims::input_from(path, is_part) {
+        if let Some(input) = claims::input_from(&self.path, is_part) {
             let input = input.display();
             return refuse(format!(
                 "the job reads {input}, so it would read its own output; choose another folder"
             ));
         }
-        if path.is_file() {
-            return refuse("it is a file, and output goes into a folder".to_owned());
-        }
-        create_folder(path, Access::Default)?;
-        let marker = Marker::lock(path)?;
-        let is_its_own = marker.read()?.is_some_and(|mark| mark.sink == start.id);
+        self.place.hold(start)?;
+        let mark = self.read_mark()?;
+        self.is_deep = is_partitioned || mark.as_ref().is_some_and(|mark| mark.subfolders);
+        let is_its_own = mark.is_some_and(|mark| mark.sink == start.id);
         if !is_its_own && !start.is_new && !start.is_savepoint {
             return refuse(
                 "the run that is being resumed has output that is not in this folder; give it the \
-                 folder that it had, or start anew with `--fresh`"
-                    .to_owned(),
+                 folder that it had, or start anew with `--fresh`",
             );
         }
-        for name in names_in(path)?
-            .iter()
-            .filter(|name| name.starts_with("part-"))
-        {
-            let Some((lineage, _)) = part::parse(name) else {
+        let entries = self.list()?;
+        let is_shown = |entry: &&Entry| entry.file_name().starts_with(part::PREFIX);
+        for entry in entries.iter().filter(is_shown) {
+            let Some(name) = entry.part() else {
                 return refuse(format!(
-                    "it holds {name}, which jobflow did not write and will not remove; move that \
-                     file, or choose another folder"
+                    "it holds {}, which jobflow did not write and will not remove; move that \
+                     file, or choose another folder",
+                    entry.path
                 ));
             };
-            if lineage != start.lineage && !start.overwrite {
+            if name.lineage != start.lineage && !start.overwrite {
                 return refuse(
                     "it holds the output of an earlier run; pass `--overwrite` to replace that, \
-                     or choose another folder"
-                        .to_owned(),
+                     or choose another folder",
                 );
             }
         }
-        Ok(Folder {
-            path: path.to_owned(),
-            lineage: start.lineage.clone(),
-            sink: start.id.clone(),
-            first_epoch: start.next_checkpoint - 1,
-            is_cleared: AtomicBool::new(false),
-            marker,
-        })
+        Ok(())
     }
 
-    /// Where a part is until it is published.
-    pub(super) fn hidden(&self, part: &Part) -> PathBuf {
-        self.path.join(format!(".{}", part.name))
+    /// Another sink's parts would pass for this one's, so there must be none among them.
+    fn list(&self) -> io::Result<Vec<Entry>> {
+        let entries = self.place.list(self.is_deep)?;
+        let mut paths = entries.iter().map(|entry| &entry.path);
+        match paths.find_map(|path| path.strip_suffix(marker::NAME)?.strip_suffix('/')) {
+            Some(inner) => refuse(format!(
+                "its subfolder {inner} is another sink's, and a folder with partitions must be \
+                 one sink's alone; choose another folder for one of them"
+            )),
+            None => Ok(entries),
+        }
     }
 
     /// Makes the folder what it was at the checkpoint, with all its parts published.
@@ -94,36 +112,33 @@ impl Folder {
             checkpoint: start.checkpoint.unwrap_or(0),
             with_open_parts: true,
         };
-        let mark = self.marker.read()?;
-        let mark = mark.filter(|mark| mark.lineage == self.lineage);
+        let mark = self.read_mark()?;
+        let mark = mark.filter(|mark| mark.lineage == start.lineage);
         let published = mark.as_ref().map(|mark| mark.published).unwrap_or_default();
         // A savepoint's parts may be in another folder.
-        if mark.is_some_and(|mark| mark.sink == self.sink) {
+        if mark.is_some_and(|mark| mark.sink == start.id) {
             self.expect_unpublished(prepared, goal.checkpoint, published)?;
         }
-        let grown = self.grown_since(start.checkpoint, &parts)?;
-        let is_ahead = published > goal || grown.iter().any(|(name, _)| !name.starts_with('.'));
-        if is_ahead && !start.overwrite {
-            return Err(io::Error::other(
+        let entries = self.list()?;
+        let growth = Growth::since(start, &parts, &entries)?;
+        if (published > goal || growth.shows) && !start.overwrite {
+            return refuse(
                 "output has been published there after the checkpoint that this run goes on from, \
                  and would be written again; pass `--overwrite` to take that back",
-            ));
+            );
         }
-        for (name, length) in &grown {
-            let path = self.path.join(name);
-            if *length == 0 {
-                fs::remove_file(path)?;
-            } else {
-                let file = File::options().write(true).open(path)?;
-                file.set_len(*length).and_then(|()| file.sync_data())?;
-            }
-        }
+        self.place.remove(&growth.added)?;
+        in_parallel(growth.grown, |(path, length)| self.place.cut(path, length))?;
         if parts.is_empty() {
-            self.mark(published.min(goal))?;
-            return sync_folder(&self.path);
+            return self.mark(published.min(goal));
         }
+        let remote = prepared.iter().filter(|parts| parts.is_remote);
+        in_parallel(remote.flat_map(PreparedParts::open), |part| {
+            self.place.seize(part)
+        })?;
         self.mark(goal)?;
-        self.publish(parts.into_iter())
+        self.publish(&parts)?;
+        self.place.remove(&growth.hidden)
     }
 
     /// A part that no run has begun to publish cannot have been taken by a reader, so it is lost.
@@ -134,115 +149,61 @@ impl Folder {
         published: Published,
     ) -> io::Result<()> {
         let complete = prepared.iter().flat_map(|parts| &parts.complete);
-        let open = prepared.iter().flat_map(|parts| &parts.open);
+        let open = prepared.iter().flat_map(PreparedParts::open);
         let parts = (complete.map(|part| (part, false))).chain(open.map(|part| (part, true)));
-        for (part, with_open_parts) in parts {
+        in_parallel(parts, |(part, with_open_parts)| {
             let needed = Published {
                 checkpoint,
                 with_open_parts,
             };
-            if published < needed
-                && !self.hidden(part).try_exists()?
-                && !self.path.join(&part.name).try_exists()?
-            {
-                return Err(io::Error::other(format!(
-                    ".{} is missing, and held output that was not yet published; put it back, or \
+            if published < needed && !self.place.holds(part)? {
+                return refuse(format!(
+                    "{} is missing, and held output that was not yet published; put it back, or \
                      start anew with `--fresh`",
-                    part.name
-                )));
+                    part.hidden()
+                ));
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
-    /// Each file that has more than it had at the checkpoint, with the length that it had.
-    fn grown_since(
-        &self,
-        checkpoint: Option<u64>,
-        parts: &[&Part],
-    ) -> io::Result<Vec<(String, u64)>> {
-        let mut grown = Vec::new();
-        for name in names_in(&self.path)? {
-            let bare = name.strip_prefix('.').unwrap_or(&name);
-            let Some((_, epoch)) = part::parse(bare).filter(|found| found.0 == self.lineage) else {
-                continue;
-            };
-            let length = fs::metadata(self.path.join(&name))?.len();
-            match parts.iter().find(|part| part.name == bare) {
-                Some(part) if length < part.length => {
-                    return Err(io::Error::other(format!(
-                        "{name} is shorter than it was at the checkpoint"
-                    )));
-                }
-                Some(part) if length > part.length => grown.push((name, part.length)),
-                None if bare != name || Some(epoch) >= checkpoint => grown.push((name, 0)),
-                _ => {}
-            }
-        }
-        Ok(grown)
+    fn read_mark(&self) -> io::Result<Option<Mark>> {
+        Mark::parse(&self.place.read_marker()?)
     }
 
     fn mark(&self, published: Published) -> io::Result<()> {
-        self.marker.write(&Mark {
-            lineage: self.lineage.clone(),
-            sink: self.sink.clone(),
+        let mark = Mark {
+            lineage: self.start.lineage.clone(),
+            sink: self.start.id.clone(),
             published,
-        })
-    }
-
-    pub(super) fn sync(&self, prepared: &[PreparedParts]) -> io::Result<()> {
-        let mut parts = prepared.iter().flat_map(PreparedParts::parts).peekable();
-        if parts.peek().is_some() {
-            sync_folder(&self.path)?;
-        }
-        parts.try_for_each(|part| {
-            File::options()
-                .append(true)
-                .open(self.hidden(part))?
-                .sync_data()
-        })
+            subfolders: self.is_deep,
+        };
+        self.place.write_marker(&mark.to_text()?)
     }
 
     pub(super) fn commit(&self, checkpoint: u64, prepared: &[PreparedParts]) -> io::Result<()> {
-        let mut complete = prepared.iter().flat_map(|parts| &parts.complete).peekable();
-        if complete.peek().is_some() {
+        let complete = Vec::from_iter(prepared.iter().flat_map(|parts| &parts.complete));
+        if !complete.is_empty() {
             self.mark(Published {
                 checkpoint,
                 with_open_parts: false,
             })?;
         }
-        self.publish(complete)
+        self.publish(&complete)
     }
 
     /// It is safe to repeat. Other runs' parts go first, so that the two are never seen together.
-    fn publish<'a>(&self, parts: impl Iterator<Item = &'a Part>) -> io::Result<()> {
+    fn publish(&self, parts: &[&Part]) -> io::Result<()> {
         if !self.is_cleared.load(Relaxed) {
-            self.remove_other_runs()?;
+            let entries = self.list()?;
+            let is_other = |name: Name<'_>| name.lineage != self.start.lineage;
+            let others = entries
+                .iter()
+                .filter(|entry| entry.part().is_some_and(is_other));
+            (self.place).remove(&Vec::from_iter(others.map(|entry| &*entry.path)))?;
             self.is_cleared.store(true, Relaxed);
         }
-        for part in parts {
-            // If it is gone, it has been published, and may since have been taken away.
-            if self.hidden(part).try_exists()? {
-                fs::rename(self.hidden(part), self.path.join(&part.name))?;
-            }
-        }
-        sync_folder(&self.path)
-    }
-
-    fn remove_other_runs(&self) -> io::Result<()> {
-        let is_other = |name: &String| {
-            let found = part::parse(name.strip_prefix('.').unwrap_or(name));
-            found.is_some_and(|(lineage, _)| lineage != self.lineage)
-        };
-        let mut others = names_in(&self.path)?;
-        others.retain(is_other);
-        others
-            .iter()
-            .try_for_each(|name| fs::remove_file(self.path.join(name)))?;
-        match others.is_empty() {
-            true => Ok(()),
-            false => sync_folder(&self.path),
-        }
+        self.place.publish(parts)
     }
 
     pub(super) fn error(&self, error: io::Error) -> ConnectorError {
@@ -250,13 +211,48 @@ impl Folder {
     }
 }
 
-fn names_in(folder: &Path) -> io::Result<Vec<String>> {
-    let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());
-    fs::read_dir(folder)?.map(name).collect()
+impl<'a> Growth<'a> {
+    fn since(start: &SinkStart, parts: &[&Part], entries: &'a [Entry]) -> io::Result<Self> {
+        let lengths: HashMap<&str, u64> = parts
+            .iter()
+            .map(|part| (&*part.name, part.length))
+            .collect();
+        let mut growth = Growth::default();
+        for entry in entries {
+            let Some(name) = entry.part().filter(|name| name.lineage == start.lineage) else {
+                continue;
+            };
+            let (path, earlier) = (&*entry.path, lengths.get(name.bare));
+            if name.is_hidden && earlier.is_some() {
+                growth.hidden.push(path);
+            }
+            match (earlier, entry.length) {
+                (Some(&earlier), Some(length)) if length < earlier => {
+                    return refuse(format!("{path} is shorter than it was at the checkpoint"));
+                }
+                (Some(&earlier), Some(length)) if length > earlier => {
+                    growth.grown.push((path, earlier));
+                }
+                (None, _) if name.is_hidden || Some(name.checkpoint) >= start.checkpoint => {
+                    growth.added.push(path);
+                }
+                _ => continue,
+            }
+            growth.shows |= !name.is_hidden;
+        }
+        Ok(growth)
+    }
+}
+
+pub(super) fn refuse<T>(reason: impl Into<String>) -> io::Result<T> {
+    Err(io::Error::other(reason.into()))
 }
 
 /// It keeps the error's kind, by which the runtime knows a full disk.
 fn cannot_write(folder: &Path, error: io::Error) -> ConnectorError {
     let message = format!("cannot write to {}: {error}", folder.display());
-    io::Error::new(error.kind(), message).into()
+    match Trouble::behind(&error) {
+        Some(Trouble::Outage) => ConnectorError::Unavailable(message.into()),
+        _ => io::Error::new(error.kind(), message).into(),
+    }
 }

@@ -1,12 +1,23 @@
-//! The sink. Each subtask writes hidden part files, and a commit gives them their names.
+//! The sink. Each subtask writes hidden parts, and a commit gives them their names.
+//!
+//! [`writer`] decides which parts there are, and [`folder`] when they are published or taken back.
+//! Neither knows whether its [`place`] is a disk or a bucket.
 
+#[cfg(feature = "s3")]
+mod bucket;
+mod compression;
+mod disk;
 mod folder;
+mod layout;
 mod marker;
+mod parallel;
 mod part;
+mod place;
+mod subfolder;
 mod writer;
 
+use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use encoding_rs::UTF_8;
 
@@ -16,37 +27,10 @@ use crate::Record;
 use crate::connector::{ConnectorError, Sink, SinkStart, Subtask};
 use crate::sync::lock;
 use folder::Folder;
+pub(super) use layout::Layout;
 use part::PreparedParts;
+pub use subfolder::Subfolder;
 use writer::PartWriter;
-
-/// When a part is complete.
-#[derive(Clone, Copy)]
-pub(super) struct Rolling {
-    bytes: u64,
-    age: Duration,
-}
-
-impl Rolling {
-    pub(super) const DEFAULT: Self = Rolling {
-        bytes: 128 << 20,
-        age: Duration::from_secs(60),
-    };
-}
-
-impl<F> Files<F> {
-    /// As a sink, starts a new part once one has this many bytes, by default 128 MiB.
-    pub fn roll_at(mut self, bytes: u64) -> Self {
-        self.rolling.bytes = bytes;
-        self
-    }
-
-    /// As a sink, publishes a part once it has been open this long, by default a minute. That is
-    /// about how long output can take to show. With no time, each checkpoint publishes one.
-    pub fn roll_after(mut self, age: Duration) -> Self {
-        self.rolling.age = age;
-        self
-    }
-}
 
 /// What a sink holds while its flow runs.
 #[derive(Default)]
@@ -55,6 +39,11 @@ pub(super) struct Output(Mutex<Option<Arc<Folder>>>);
 impl Output {
     fn folder(&self) -> Result<Arc<Folder>, ConnectorError> {
         Ok(lock(&self.0).clone().ok_or("the sink has not started")?)
+    }
+
+    fn with(&self, call: impl FnOnce(&Folder) -> io::Result<()>) -> Result<(), ConnectorError> {
+        let folder = self.folder()?;
+        call(&folder).map_err(|error| folder.error(error))
     }
 }
 
@@ -72,19 +61,26 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
         if self.options.encoding()? != UTF_8 {
             return Err("files are written in UTF-8; `encoding` is only for reading".into());
         }
-        let folder = Folder::claim(&self.path, start)?;
+        let mut folder = Folder::new(&self.path, start)?;
+        let claimed = folder.claim(start, self.layout.partition.is_some());
+        claimed.map_err(|error| folder.error(error))?;
         *lock(&self.output.0) = Some(Arc::new(folder));
         Ok(())
     }
 
+    fn join(&self, start: &SinkStart) -> Result<(), ConnectorError> {
+        *lock(&self.output.0) = Some(Arc::new(Folder::new(&self.path, start)?));
+        Ok(())
+    }
+
     fn open(&self, subtask: &Subtask) -> Result<Self::Writer, ConnectorError> {
-        let format = self.options.format.clone();
+        let (folder, encoder) = (self.output.folder()?, self.options.format.encoder());
         Ok(PartWriter::new(
-            self.output.folder()?,
-            format,
-            self.rolling,
-            subtask.index,
-        ))
+            folder,
+            encoder,
+            self.layout.clone(),
+            subtask,
+        )?)
     }
 
     fn recover(
@@ -92,10 +88,7 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
         start: &SinkStart,
         prepared: Vec<PreparedParts>,
     ) -> Result<(), ConnectorError> {
-        let folder = self.output.folder()?;
-        folder
-            .recover(start, &prepared)
-            .map_err(|error| folder.error(error))
+        self.output.with(|folder| folder.recover(start, &prepared))
     }
 
     fn notices_later_commits(&self) -> bool {
@@ -103,24 +96,19 @@ impl<T: Record, F: Encode<T>> Sink<T> for Files<F> {
     }
 
     fn sync(&self, prepared: &[PreparedParts]) -> Result<(), ConnectorError> {
-        let folder = self.output.folder()?;
-        folder.sync(prepared).map_err(|error| folder.error(error))
+        self.output.with(|folder| folder.place.sync(prepared))
     }
 
     fn commit(&self, checkpoint: u64, prepared: Vec<PreparedParts>) -> Result<(), ConnectorError> {
-        if prepared
-            .iter()
-            .all(|parts| parts.complete.is_empty() && parts.open.is_some())
-        {
+        if prepared.iter().all(PreparedParts::is_all_open) {
             return Ok(());
         }
-        let folder = self.output.folder()?;
-        folder
-            .commit(checkpoint, &prepared)
-            .map_err(|error| folder.error(error))
+        self.output
+            .with(|folder| folder.commit(checkpoint, &prepared))
     }
 
     fn close(&self) {
-        lock(&self.output.0).take();
+        let folder = lock(&self.output.0).take();
+        drop(folder);
     }
 }

@@ -3,6 +3,8 @@
 mod bad_input;
 mod csv;
 mod inputs;
+mod partitions;
+mod remote;
 mod resume;
 mod sharing;
 mod sink;

@@ -1,6 +1,7 @@
 //! File sinks across checkpoints and runs.
 
 use jobflow::testing::TestJob;
+use jobflow_tests::sorting::Shelf;
 
 use super::Then::*;
 use super::*;
@@ -84,4 +85,22 @@ fn a_part_stays_open_across_checkpoints_until_it_is_old() {
     test.finish();
     assert_eq!(files_in(&site.path("out"), "part-").len(), 3);
     assert_eq!(site.output::<u64>("out"), up_to(25));
+}
+
+#[test]
+fn subfolders_go_back_to_a_savepoint_only_on_request() {
+    let by_rest = |_: &Env, numbers: Stream<u64>, site: &Site| {
+        numbers.sink(site.sink::<u64>("out").gzip().partition_by(|n| n % 3));
+    };
+    let site = Site::new();
+    site.visit((10, Stop), by_rest).run();
+    fs::rename(site.path("state"), site.path("saved")).unwrap();
+    let from_savepoint = |run: Runner<Blank>, site: &Site| run.savepoint(site.path("saved"));
+    site.visit((20, Stop), by_rest).with(from_savepoint).run();
+    fs::remove_dir_all(site.path("state")).unwrap();
+    let again = || site.visit((15, End), by_rest).with(from_savepoint);
+    again().refuses(&["after the checkpoint"]);
+    assert_eq!(site.path("").numbers("out"), up_to(20));
+    again().with(|run, _| run.overwrite(true)).run();
+    assert_eq!(site.path("").numbers("out"), up_to(15));
 }
