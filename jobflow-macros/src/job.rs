@@ -43,6 +43,12 @@ const BUILT_IN_FLAGS: &[&str] = &[
     "state",
     "stop-deadline",
     "supervise",
+    "peers",
+    "process",
+    "processes",
+    "peer-timeout",
+    "peer-listen",
+    "local-peers",
     "supervised-child",
     "time-limit",
 ];

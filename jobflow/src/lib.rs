@@ -60,6 +60,8 @@ pub use poll::Poll;
 #[cfg(feature = "postgres")]
 pub use postgres::{Postgres, PostgresQuery, PostgresTable};
 pub use record::{Key, Origin, Record};
+#[cfg(feature = "cluster")]
+pub use runtime::Cluster;
 pub use runtime::{
     CheckpointReport, FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome,
     OverdueReport, RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner,

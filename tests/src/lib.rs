@@ -2,17 +2,21 @@
 
 mod command;
 mod deadline;
+mod host;
 mod link;
 #[cfg(feature = "s3")]
 mod s3;
 mod server;
 pub mod sorting;
 
+use std::sync::Arc;
+
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
 
 pub use command::{Exited, Program};
 pub use deadline::{PATIENCE, in_time, wait_until};
+pub use host::{free_addresses, run_on_host};
 pub use link::Link;
 #[cfg(feature = "s3")]
 pub use s3::Prefix;
@@ -42,12 +46,13 @@ pub fn run<T: Record>(
 ) -> Ran<T> {
     let state = tempfile::tempdir().unwrap();
     let output = Collect::new();
-    let sink = output.clone();
-    let runner = Runner::new(Blank)
-        .with_flow("flow", move |env, _| drop(flow(env).sink(sink.clone())))
-        .parallelism(parallelism)
-        .state(state.path());
-    let report = in_time(|| runner.run()).unwrap();
+    let (sink, flow, folder) = (output.clone(), Arc::new(flow), state.path().to_owned());
+    let runner = move || {
+        let (sink, flow) = (sink.clone(), flow.clone());
+        let flow = move |env: &Env, _| drop(flow(env).sink(sink.clone()));
+        Runner::new(Blank).with_flow("flow", flow).state(&folder)
+    };
+    let report = in_time(move || run_on_host(parallelism, runner)).unwrap();
     let letters: Vec<DeadLetter> = report.dead_letters().map(Result::unwrap).collect();
     assert_eq!(letters.len() as u64, report.dead());
     if report.outcome != Outcome::Failed {

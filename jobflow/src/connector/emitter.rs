@@ -42,8 +42,8 @@ impl<'a, T: Record> Emitter<'a, T> {
     pub(crate) fn finish(self, is_timed: bool) -> (Batch, Option<Hold>) {
         let mut batch = Batch::new(self.records);
         if is_timed || self.held.is_some() {
-            let (read_at, _held) = (self.shell.now.instant, self.held);
-            batch.ticket = Some(Arc::new(Ticket { read_at, _held }));
+            let (read_at, held) = (self.shell.now.instant, self.held);
+            batch.ticket = Some(Arc::new(Ticket { read_at, held }));
         }
         if self.origins.marks.len() == batch.len() {
             batch.origins = self.origins;

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use super::{ConnectorError, Intake, Subtask};
 use crate::record::Record;
 
@@ -87,7 +89,7 @@ pub trait Sink<T: Record>: Send + Sync + 'static {
 }
 
 /// What a sink is told about the run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SinkStart {
     /// Whether the user allows an earlier run's output to be replaced.

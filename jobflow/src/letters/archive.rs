@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::io::{self, Read};
 use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::format::{EXTENSION, invalid};
 use super::{LetterRun, StoreError};
@@ -53,7 +54,19 @@ pub(super) trait Archive: Debug + Send + Sync + RefUnwindSafe {
     fn rewind(&self, run: &Path, checkpoint: Option<&Extents>) -> Result<Extents, StoreError>;
 }
 
+/// Begins the segment with this name.
+pub(crate) type Segments = Arc<dyn Fn(&str) -> io::Result<Box<dyn Append>> + Send + Sync>;
+
 impl LetterRun {
+    pub(crate) fn segments_to_write(&self) -> Segments {
+        let run = self.clone();
+        Arc::new(move |segment| run.create_segment(segment))
+    }
+
+    pub(crate) fn cannot_write(&self, error: io::Error) -> StoreError {
+        StoreError::writing(&self.folder)(error)
+    }
+
     /// Marks it as the flow's latest run.
     pub(crate) fn start(&self) -> Result<(), StoreError> {
         (self.archive.start(&self.folder)).map_err(StoreError::writing(&self.folder))

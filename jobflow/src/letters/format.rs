@@ -38,6 +38,9 @@ pub(crate) struct Header {
     pub(crate) flow: String,
     pub(crate) subtask: usize,
     pub(crate) operators: Arc<[OperatorLabel]>,
+    /// Set in a cluster.
+    #[serde(default)]
+    pub(crate) process: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +74,7 @@ impl Header {
             flow: flow.to_owned(),
             subtask,
             operators,
+            process: None,
         }
     }
 }

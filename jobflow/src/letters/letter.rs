@@ -24,6 +24,9 @@ pub struct DeadLetter {
     pub site: CodeSpan,
     /// The subtask that held the record, from 0.
     pub subtask: usize,
+    /// In a cluster, the process that held it, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<usize>,
     /// The error, with its kind and its causes.
     #[serde(flatten)]
     pub failure: Description,
@@ -92,6 +95,7 @@ impl DeadLetter {
             operator: operator.name.clone(),
             site: operator.site.clone(),
             subtask: header.subtask,
+            process: header.process,
             failure: entry.failure,
             attempts: entry.attempts,
             record: entry.record.into(),

@@ -15,7 +15,9 @@ mod set;
 mod store;
 mod writer;
 
-pub(crate) use archive::Extents;
+#[cfg(feature = "cluster")]
+pub(crate) use archive::Append;
+pub(crate) use archive::{Extents, Segments};
 pub(crate) use format::{Header, OperatorLabel, Signature, encode_whole, id_of, read_whole};
 pub use letter::{DeadLetter, Payload};
 pub(crate) use segment::Filed;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::archive::Append;
+use super::archive::{Append, Segments};
 use super::format::{self, Header};
 use super::{LetterRun, StoreError};
 use crate::shell::Entry;
@@ -19,6 +19,7 @@ pub(crate) fn new_run_name() -> String {
 /// One task's segment. It is begun when the first letter is written.
 pub(crate) struct LetterWriter {
     run: LetterRun,
+    segments: Segments,
     header: Header,
     end: Option<Box<dyn Append>>,
     buffer: Vec<u8>,
@@ -28,9 +29,10 @@ pub(crate) struct LetterWriter {
 }
 
 impl LetterWriter {
-    pub(crate) fn new(run: &LetterRun, header: Header) -> Self {
+    pub(crate) fn new(run: &LetterRun, segments: Segments, header: Header) -> Self {
         LetterWriter {
             run: run.clone(),
+            segments,
             header,
             end: None,
             buffer: Vec::new(),
@@ -67,7 +69,7 @@ impl LetterWriter {
         self.attempt(|writer| {
             let end = match &mut writer.end {
                 Some(end) => end,
-                None => (writer.end).insert(writer.run.create_segment(&writer.header.segment)?),
+                None => (writer.end).insert((writer.segments)(&writer.header.segment)?),
             };
             writer.length += writer.buffer.len() as u64;
             // Cleared even on failure: writing part of it twice would damage the segment.
@@ -85,6 +87,6 @@ impl LetterWriter {
         &mut self,
         step: impl FnOnce(&mut Self) -> io::Result<()>,
     ) -> Result<(), StoreError> {
-        step(self).map_err(|error| StoreError::writing(&self.run.folder)(error))
+        step(self).map_err(|error| self.run.cannot_write(error))
     }
 }

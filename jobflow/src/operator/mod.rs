@@ -23,19 +23,25 @@ pub(crate) mod map;
 mod setup;
 pub(crate) mod sink;
 pub(crate) mod source;
+mod spread;
 pub(crate) mod stateful;
 mod totals;
 pub(crate) mod window;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+#[cfg(feature = "cluster")]
+pub(crate) use board::Gossip;
 pub(crate) use board::{Board, NO_SPLIT, SplitId};
 pub(crate) use context::{Context, Output};
 pub(crate) use setup::{Options, Setup, Wants};
+pub(crate) use spread::Spread;
 
 use crate::connector::ConnectorError;
 use crate::record::Batch;
-use crate::shell::{Failure, Hold, Kind};
+use crate::shell::{Failure, Hold, Kind, Subject};
 use crate::state::{Restore, Saved, StateError};
 use crate::time::Progress;
 
@@ -43,9 +49,19 @@ use crate::time::Progress;
 pub(crate) enum Event {
     Records(Batch),
     Signal(Signal),
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "for clusters"))]
+    Casualty(Box<Casualty>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A record that has not survived the way from another process. It fails at the operator it was for.
+pub(crate) struct Casualty {
+    pub(crate) failure: Failure,
+    pub(crate) subject: Subject,
+    /// Results would be wrong without it, so the flow fails.
+    pub(crate) is_vital: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Signal {
     /// To a source: read up to this many records.
     Pull(usize),
@@ -78,7 +94,7 @@ impl Signal {
 
 /// A stream starts with the one lane 0, which stands for splits that have not been announced. A
 /// source's lanes are its splits' ids, and a gate puts the channel's number in the bits above.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum SplitNews {
     Exists,
     /// It has had nothing to give for this many more milliseconds.

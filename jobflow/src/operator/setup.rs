@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Spread;
 use super::stateful::SideSpec;
 
 /// What a flow has set on an operator after adding it.
@@ -26,6 +27,8 @@ pub(crate) struct Wants {
 pub(crate) struct Setup {
     pub(crate) node: usize,
     pub(crate) options: Options,
+    /// The processes that run it.
+    pub(crate) spread: Spread,
     /// Whether its input has event times.
     pub(crate) is_timed: bool,
     pub(crate) is_endless: bool,

@@ -26,6 +26,8 @@ pub(crate) trait AnySink: Send + Sync {
     fn start(&self, start: &SinkStart) -> Result<(), ConnectorError>;
     fn operator(&self, subtask: &Subtask) -> Result<Box<dyn Operator>, ConnectorError>;
     fn recover(&self, start: &SinkStart, prepared: &[Prepared]) -> Result<(), ConnectorError>;
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "for clusters"))]
+    fn join(&self, start: &SinkStart) -> Result<(), ConnectorError>;
     fn notices_later_commits(&self) -> bool;
     fn sync(&self, prepared: &[Prepared]) -> Result<(), ConnectorError>;
     fn commit(&self, checkpoint: u64, prepared: &[Prepared]) -> Result<(), ConnectorError>;
@@ -66,6 +68,10 @@ impl<T: Record, S: Sink<T>> AnySink for Typed<S, T> {
 
     fn recover(&self, start: &SinkStart, prepared: &[Prepared]) -> Result<(), ConnectorError> {
         self.0.recover(start, decode(prepared)?)
+    }
+
+    fn join(&self, start: &SinkStart) -> Result<(), ConnectorError> {
+        self.0.join(start)
     }
 
     fn notices_later_commits(&self) -> bool {

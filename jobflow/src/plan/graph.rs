@@ -9,7 +9,7 @@ use crate::operator::sink::AnySink;
 use crate::operator::source::AnySource;
 use crate::operator::stateful::SideSpec;
 use crate::operator::{self, Factory, Options};
-use crate::record::{Batch, Decode};
+use crate::record::{Batch, Cargo, Decode};
 use crate::shell::{CodeSpan, Handler};
 
 /// A node comes after those that feed it.
@@ -67,8 +67,8 @@ pub(crate) struct Node {
     pub(crate) sides: Vec<SideSpec>,
     /// Copies a batch of its output, if that is broadcast.
     pub(crate) copy: Option<fn(&Batch) -> Batch>,
-    /// Whether it makes slow calls.
-    pub(crate) is_call: bool,
+    /// Set if it makes slow calls.
+    pub(crate) calls_at_once: Option<usize>,
     /// It emits only when its input ends.
     pub(crate) needs_end: bool,
     /// Its result depends on the order of its input.
@@ -122,6 +122,8 @@ pub(crate) struct Input {
     pub(crate) route: Route,
     /// Set if it carries plain records, with no keys beside them.
     pub(crate) decode: Option<Decode>,
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "for clusters"))]
+    pub(crate) cargo: Cargo,
 }
 
 /// Which subtask gets a record.
@@ -152,11 +154,16 @@ impl Node {
             is_timed: false,
             sides: Vec::new(),
             copy: None,
-            is_call: false,
+            calls_at_once: None,
             needs_end: false,
             needs_order: false,
             closes: None,
         }
+    }
+
+    /// Whether its input is partial results, so that a result which lacked one would be wrong.
+    pub(crate) fn takes_partials(&self) -> bool {
+        self.state.is_some() && !self.counts_records
     }
 
     /// Its inputs other than a table.
@@ -248,6 +255,8 @@ impl Graph {
                 from: port,
                 route,
                 decode: None,
+                // It is in the same chain as its input.
+                cargo: Cargo::of::<(), ()>(),
             }],
             placement: Placement::Attached,
             copy: self.nodes[port.node].copy,

@@ -15,7 +15,7 @@ pub(crate) use graph::{Graph, Input, Node, OperatorSpec, Placement, Port, Route,
 pub(crate) use reentry::Closes;
 
 use crate::operator::sink::AnySink;
-use crate::operator::{Setup, Wants};
+use crate::operator::{Setup, Spread, Wants};
 use crate::shell::{Counts, Directive, ErrorBudget};
 
 /// Each subtask has a channel to every other, so far more threads than cores cost a great deal.
@@ -27,6 +27,7 @@ const _: () = assert!(MAX_PARALLELISM <= crate::record::KEY_GROUPS);
 #[derive(Clone, Copy)]
 pub(crate) struct Defaults {
     pub(crate) parallelism: usize,
+    pub(crate) spread: Spread,
     pub(crate) on_error: Directive,
     pub(crate) error_budget: Option<ErrorBudget>,
     pub(crate) sla: Option<Duration>,
@@ -34,6 +35,7 @@ pub(crate) struct Defaults {
 
 pub(crate) struct Plan {
     pub(crate) flow: String,
+    pub(crate) spread: Spread,
     pub(crate) on_error: Directive,
     pub(crate) error_budget: Option<ErrorBudget>,
     pub(crate) sla: Option<Duration>,
@@ -69,13 +71,15 @@ pub(crate) struct Edge {
 impl Plan {
     pub(crate) fn new(flow: &str, mut graph: Graph, defaults: Defaults) -> Result<Self, PlanError> {
         let mut setups = check::check(&mut graph)?;
-        setups
-            .iter_mut()
-            .for_each(|setup| setup.has_sla = defaults.sla.is_some());
-        let parallelism = parallelism::assign(&mut graph, &setups, defaults.parallelism);
+        let parallelism = parallelism::assign(&mut graph, &setups, defaults);
+        for (setup, &subtasks) in setups.iter_mut().zip(&parallelism) {
+            setup.has_sla = defaults.sla.is_some();
+            setup.spread = defaults.spread.among(subtasks);
+        }
         let (chains, edges) = chaining::cut(&graph, &parallelism);
         Ok(Plan {
             flow: flow.to_owned(),
+            spread: defaults.spread,
             on_error: defaults.on_error,
             error_budget: defaults.error_budget,
             sla: defaults.sla,
@@ -95,6 +99,27 @@ impl Plan {
             .map(|chain| chain.parallelism)
             .max()
             .unwrap_or(0)
+    }
+
+    /// In all processes together. Each has as many, so some may have no task.
+    pub(crate) fn threads(&self) -> usize {
+        self.workers().next_multiple_of(self.spread.processes)
+    }
+
+    /// Names its operators as those of the run that has this lineage.
+    pub(crate) fn belongs_to(&mut self, lineage: &str) {
+        for (setup, node) in self.setups.iter_mut().zip(&self.nodes) {
+            setup.identity = format!("{lineage}/{}", self.operators[node.operator].name);
+        }
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn cargo_on(&self, edge: usize) -> crate::record::Cargo {
+        let edge = &self.edges[edge];
+        match edge.port {
+            Some(_) => self.nodes[self.chains[edge.to].nodes[0]].inputs[edge.input].cargo,
+            None => crate::record::Cargo::of::<(), crate::letters::DeadLetter>(),
+        }
     }
 
     pub(crate) fn tasks(&self) -> usize {

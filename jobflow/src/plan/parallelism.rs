@@ -1,9 +1,10 @@
 //! Deciding how many subtasks each node has, and how records cross between unequal numbers.
 
-use super::{Graph, Placement, Route, TimeUse, Work};
+use super::{Defaults, Graph, Placement, Route, TimeUse, Work};
 use crate::operator::Setup;
 
-pub(super) fn assign(graph: &mut Graph, setups: &[Setup], default: usize) -> Vec<usize> {
+pub(super) fn assign(graph: &mut Graph, setups: &[Setup], defaults: Defaults) -> Vec<usize> {
+    let default = defaults.parallelism;
     keep_order(graph, setups);
     let mut assigned: Vec<usize> = Vec::with_capacity(graph.nodes.len());
     for node in &mut graph.nodes {
@@ -27,8 +28,10 @@ pub(super) fn assign(graph: &mut Graph, setups: &[Setup], default: usize) -> Vec
             (_, Placement::Attached) => upstream,
             (_, Placement::Single) => 1,
         };
-        let subtasks = match &node.work {
-            Work::Sink(sink) => subtasks.min(sink.max_parallelism().max(1)),
+        let subtasks = match (&node.work, node.calls_at_once) {
+            (Work::Sink(sink), _) => subtasks.min(sink.max_parallelism().max(1)),
+            // Each process that makes calls needs a share of them.
+            (_, Some(calls)) if calls < defaults.spread.processes => subtasks.min(calls.max(1)),
             _ => subtasks,
         };
         let follows = node.placement != Placement::Spread && subtasks == upstream;

@@ -123,7 +123,7 @@ fn find_calls(graph: &Graph, setups: &mut [Setup]) {
     let is_shuffled = graph.downstream_of(is_shuffle);
     for (index, node) in graph.nodes.iter().enumerate().rev() {
         setups[index].is_shuffled = is_shuffled[index];
-        setups[index].leads_to_call |= node.is_call;
+        setups[index].leads_to_call |= node.calls_at_once.is_some();
         for input in node.main_inputs() {
             setups[input.from.node].leads_to_call |= setups[index].leads_to_call;
         }

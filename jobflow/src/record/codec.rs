@@ -40,6 +40,36 @@ pub(crate) fn decode_each<T: DeserializeOwned>(
     std::iter::repeat_with(move || T::deserialize(&mut deserializer))
 }
 
+#[cfg(feature = "cluster")]
+pub(crate) fn append_all<T: Serialize>(
+    bytes: &mut Vec<u8>,
+    values: &[T],
+) -> Result<(), EncodeError> {
+    values.iter().try_for_each(|value| append(bytes, value))
+}
+
+#[cfg(feature = "cluster")]
+pub(crate) fn decode_all<T: DeserializeOwned>(
+    bytes: &[u8],
+    count: usize,
+) -> Result<Vec<T>, DecodeError> {
+    let mut values = Vec::with_capacity(count);
+    for value in decode_each(bytes).take(count) {
+        values.push(value?);
+    }
+    Ok(values)
+}
+
+/// Takes the bytes of one value off the front, whatever its type.
+#[cfg(feature = "cluster")]
+pub(crate) fn split_first<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+    let all = *bytes;
+    if rmpv::decode::read_value_ref(bytes).is_err() {
+        *bytes = &[];
+    }
+    &all[..all.len() - bytes.len()]
+}
+
 /// An encoded value as JSON, for people to read. What JSON cannot hold becomes text.
 pub(crate) fn to_json(mut bytes: &[u8]) -> Result<Json, rmpv::decode::Error> {
     rmpv::decode::read_value(&mut bytes).map(json_of)

@@ -1,6 +1,7 @@
 //! Records, the batches they travel in, their keys and their one binary encoding.
 
 mod batch;
+mod cargo;
 pub(crate) mod codec;
 mod column;
 mod deal;
@@ -18,6 +19,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use batch::{BATCH, Batch, Decode};
+pub(crate) use cargo::Cargo;
 pub use key::Key;
 pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
 pub(crate) use key_hash::stable_hash;

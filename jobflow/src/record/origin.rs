@@ -28,8 +28,9 @@ impl fmt::Display for Origin {
 
 /// Turns the mark that a source put on a record into an [`Origin`].
 ///
-/// It is called only for records that fail, possibly on another thread and after the reader has
-/// moved on, so it may do work that would be too slow for every record.
+/// It is called for records that fail, possibly on another thread and after the reader has
+/// moved on. In a cluster it is also called for each record that goes to another process, up to the
+/// first shuffle by key.
 pub trait Locator: Send + Sync + 'static {
     /// The origin of the record with this mark.
     fn locate(&self, mark: u64) -> Origin;

@@ -8,7 +8,8 @@ use std::time::Instant;
 pub(crate) struct Ticket {
     pub(crate) read_at: Instant,
     /// The source learns that the records are done with when this is dropped.
-    pub(crate) _held: Option<Box<dyn Any + Send + Sync>>,
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "for clusters"))]
+    pub(crate) held: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Ticket {
@@ -16,7 +17,7 @@ impl Ticket {
     pub(crate) fn joining(tickets: Vec<Arc<Ticket>>) -> Option<Arc<Ticket>> {
         Some(Arc::new(Ticket {
             read_at: tickets.iter().map(|ticket| ticket.read_at).min()?,
-            _held: Some(Box::new(tickets)),
+            held: Some(Box::new(tickets)),
         }))
     }
 }

@@ -29,7 +29,7 @@ pub(crate) struct Coordinator {
     pub(super) flow: Arc<FlowRun>,
     pub(super) notices: Receiver<Notice>,
     store: Store,
-    history: History,
+    pub(super) history: History,
     stop_deadline: Duration,
     /// The time lost to outages since the last checkpoint, which is no part of its cost.
     waited: Cell<Duration>,

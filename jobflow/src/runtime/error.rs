@@ -107,6 +107,9 @@ pub enum StartError {
     /// The dead letters cannot be kept.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// This process cannot take its place in the cluster.
+    #[error("{0}")]
+    Cluster(String),
     /// The operating system gave no thread.
     #[error("cannot start a thread")]
     Thread(#[source] io::Error),

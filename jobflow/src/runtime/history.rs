@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{FlowFailure, OverdueReport};
 use crate::checkpoint::{Checkpoint, Stage};
@@ -15,7 +15,7 @@ use crate::time::{Now, show};
 const MAX_RESTARTS: usize = 20;
 
 /// The checkpoint from which a flow went on when its job started.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ResumeReport {
     /// Its number.
@@ -40,7 +40,7 @@ impl ResumeReport {
 }
 
 /// A failure after which a flow was restarted.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RestartReport {
     /// Which of the flow's restarts this is, from 1.
@@ -54,7 +54,7 @@ pub struct RestartReport {
 }
 
 /// The checkpoints that a flow has taken since its job started.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CheckpointReport {
     /// How many.
@@ -113,6 +113,14 @@ impl History {
             delay_seconds: delay.as_secs_f64(),
             cause,
         });
+    }
+
+    /// Returns whether it is the first of its operator.
+    pub(super) fn note_overdue(&self, report: OverdueReport) -> bool {
+        let overdue = &mut self.events().overdue;
+        let is_first = overdue.iter().all(|told| told.operator != report.operator);
+        overdue.extend(is_first.then_some(report));
+        is_first
     }
 
     pub(super) fn note_checkpoint(

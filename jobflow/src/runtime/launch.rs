@@ -38,6 +38,9 @@ pub(crate) struct Opening {
 pub(crate) struct Attempt {
     pub(crate) flow: Arc<FlowRun>,
     pub(crate) coordinator: Coordinator,
+    /// What each sink was told.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "for clusters"))]
+    pub(super) sink_starts: Vec<SinkStart>,
 }
 
 impl Opening {
@@ -204,7 +207,7 @@ impl Opening {
     }
 
     pub(crate) fn workers(&self) -> usize {
-        self.plan.workers()
+        self.plan.threads()
     }
 
     /// Brings the sinks and the letters back to the checkpoint.
@@ -222,6 +225,10 @@ impl Opening {
                 sink.recover(&self.sink_start(operator), prepared)
             })?;
         }
+        let sinks = self.plan.sinks();
+        let sink_starts = sinks
+            .map(|(operator, _)| self.sink_start(operator))
+            .collect();
         let (origin, checkpoint) = (self.basis.origin, &mut self.basis.checkpoint);
         let letters = home.letters.run(&self.plan.flow, checkpoint.run.clone());
         letters.start()?;
@@ -241,13 +248,11 @@ impl Opening {
         let parts = |state: Option<_>| {
             state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)
         };
-        for (setup, node) in self.plan.setups.iter_mut().zip(&self.plan.nodes) {
-            let name = &self.plan.operators[node.operator].name;
-            setup.identity = format!("{}/{name}", checkpoint.lineage);
-        }
+        self.plan.belongs_to(&checkpoint.lineage);
         let inputs = Inputs {
             inquiry: (run.witness).map(|witness| self.inquiry(witness, &checkpoint)),
             sla: history.events().sla.clone(),
+            segments: letters.segments_to_write(),
             splits: self.splits,
             counts: self.inheritance.counts,
             states: self.inheritance.states.into_iter().map(parts).collect(),
@@ -273,7 +278,11 @@ impl Opening {
             history.clone(),
             run.stop_deadline,
         );
-        Ok(Attempt { flow, coordinator })
+        Ok(Attempt {
+            flow,
+            coordinator,
+            sink_starts,
+        })
     }
 
     fn inquiry(&self, witness: &'static Witness, checkpoint: &Checkpoint) -> Arc<Inquiry> {

@@ -1,6 +1,8 @@
 //! Running a job: planning its flows, giving them threads, checkpointing, restarting and reporting.
 
 mod basis;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod connectors;
 mod coordinator;
 mod embedded;
@@ -17,13 +19,17 @@ mod shelf;
 mod supervisor;
 mod watchdog;
 mod wiring;
+mod worker;
 
 pub use crate::job::{RestartStrategy, Supervision};
 pub(crate) use crate::job::{Restarts, Setback};
 pub(crate) use basis::new_id;
+#[cfg(feature = "cluster")]
+pub use cluster::Cluster;
+#[cfg(all(feature = "cli", feature = "cluster"))]
+pub(crate) use cluster::{SECRET_VARIABLE, new_secret};
 pub(crate) use connectors::Connectors;
 pub(crate) use coordinator::Coordinator;
-pub(crate) use embedded::waker_of;
 pub use error::StartError;
 pub(crate) use history::History;
 pub use history::{CheckpointReport, RestartReport, ResumeReport};
@@ -44,3 +50,4 @@ pub use running::Running;
 pub(crate) use shelf::Shelf;
 pub use watchdog::OverdueReport;
 pub(crate) use wiring::wire;
+pub(crate) use worker::{Parking, Worker};

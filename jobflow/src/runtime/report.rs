@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CheckpointReport, History, OverdueReport, RestartReport, ResumeReport};
 use crate::connector::Waiter;
 use crate::letters::{DeadLetter, LetterRun, StoreError};
+use crate::plan::Plan;
 use crate::shell::{CodeSpan, Counts, Description};
 use crate::task::{Cause, Ending, FlowRun};
 use crate::time::BEFORE_TIME;
 
 /// A job's outcome and counts. It serializes as the JSON that `run --report` writes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The version of this layout. Fields may be added without a new one.
@@ -28,7 +29,7 @@ pub struct Report {
 }
 
 /// How a flow or a job ended, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -42,12 +43,14 @@ pub enum Outcome {
     OverBudget,
     /// It could not go on.
     Failed,
+    /// The first process of its cluster would not work with this one.
+    Refused,
     /// It has not ended yet.
     Running,
 }
 
 /// One flow's part of a [`Report`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FlowReport {
     /// The flow's name.
@@ -87,12 +90,14 @@ pub struct FlowReport {
     pub watermark: Option<WatermarkReport>,
     /// Its operators, in the order in which they were added.
     pub operators: Vec<OperatorReport>,
+    /// The name of its run, which its dead letters are kept under.
+    pub run: String,
     #[serde(skip)]
-    letters: LetterRun,
+    letters: Option<LetterRun>,
 }
 
 /// The least of a flow's watermarks, and why it is no further.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WatermarkReport {
     /// In milliseconds since the epoch, or `None` while a split has given no record yet.
@@ -104,7 +109,7 @@ pub struct WatermarkReport {
 /// How long records have taken from being read to the end of a stream, since the job started.
 ///
 /// Results that wait for a window, a timer or the end of the input are not measured.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SlaReport {
     /// The longest that a record should take.
@@ -118,7 +123,7 @@ pub struct SlaReport {
 }
 
 /// Why a flow failed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FlowFailure {
     /// The operator in which it happened, if it was in one.
@@ -140,13 +145,13 @@ pub struct FlowFailure {
 }
 
 /// One operator's part of a [`Report`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OperatorReport {
     /// The operator's name.
     pub name: String,
     /// The method that added it, such as `map`.
-    pub kind: &'static str,
+    pub kind: String,
     /// Its code.
     pub site: CodeSpan,
     /// How many subtasks it has.
@@ -161,7 +166,7 @@ pub struct OperatorReport {
 }
 
 /// A server that a flow waits for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OutageReport {
     /// The source or sink that needs it, unless it keeps the flow's state.
@@ -212,18 +217,56 @@ impl Report {
 
     /// Reads this run's dead letters from the store.
     pub fn dead_letters(&self) -> impl Iterator<Item = Result<DeadLetter, StoreError>> {
-        self.flows.iter().flat_map(|flow| flow.letters.letters())
+        let runs = self.flows.iter().flat_map(|flow| &flow.letters);
+        runs.flat_map(LetterRun::letters)
+    }
+
+    /// For one that has come from another process.
+    #[cfg(feature = "cluster")]
+    pub(super) fn find_letters_in(&mut self, store: &crate::letters::LetterStore) {
+        for flow in &mut self.flows {
+            flow.letters = Some(store.run(&flow.name, flow.run.clone()));
+        }
     }
 }
 
 impl FlowReport {
-    pub(crate) fn running(flow: &FlowRun, history: &History, time: Duration) -> Self {
-        let events = history.events().clone();
+    /// Before anything has happened.
+    pub(super) fn planned(plan: &Plan) -> Self {
+        let operator = |index| OperatorReport::planned(plan, index);
         FlowReport {
-            name: flow.plan.flow.clone(),
+            name: plan.flow.clone(),
             outcome: Outcome::Running,
             failure: None,
             is_optional: false,
+            resumed: None,
+            can_resume: true,
+            is_bounded: plan.is_bounded(),
+            notes: Vec::new(),
+            restarts: Vec::new(),
+            overdue: Vec::new(),
+            outages: Vec::new(),
+            is_paused: false,
+            sla: None,
+            checkpoints: CheckpointReport::default(),
+            seconds: 0.0,
+            progress: None,
+            watermark: None,
+            operators: (0..plan.operators.len()).map(operator).collect(),
+            run: String::new(),
+            letters: None,
+        }
+    }
+
+    pub(crate) fn running(flow: &FlowRun, history: &History, time: Duration) -> Self {
+        let (events, mut planned) = (history.events().clone(), FlowReport::planned(&flow.plan));
+        for (index, operator) in planned.operators.iter_mut().enumerate() {
+            let counts = flow.counts(index);
+            operator.over_budget =
+                flow.plan.error_budget.is_none() && counts.dead > counts.input / 2;
+            (operator.counts, operator.example) = (counts, flow.examples[index].get().cloned());
+        }
+        FlowReport {
             is_paused: flow.is_paused(),
             sla: flow.plan.sla.map(|limit| {
                 let (records, breaches, worst) = flow.sla.read();
@@ -236,7 +279,6 @@ impl FlowReport {
             }),
             resumed: events.resumed,
             can_resume: events.can_resume,
-            is_bounded: flow.plan.is_bounded(),
             notes: events.notes,
             restarts: events.restarts,
             overdue: events.overdue,
@@ -248,10 +290,9 @@ impl FlowReport {
                 time: Some(time).filter(|&time| time > BEFORE_TIME),
                 held_back_by: splits,
             }),
-            operators: (0..flow.plan.operators.len())
-                .map(|index| OperatorReport::new(flow, index))
-                .collect(),
-            letters: flow.letters.clone(),
+            run: flow.letters.name.clone(),
+            letters: Some(flow.letters.clone()),
+            ..planned
         }
     }
 
@@ -321,6 +362,21 @@ fn progress(flow: &FlowRun) -> Option<f64> {
 }
 
 impl FlowFailure {
+    /// One that is no operator's.
+    #[cfg(feature = "cluster")]
+    pub(super) fn of(reason: String) -> Self {
+        use crate::shell::{Failure, Kind};
+        FlowFailure {
+            operator: None,
+            site: None,
+            subtask: None,
+            failure: Failure::of_kind(Kind::Infrastructure, reason).describe(),
+            record: None,
+            consequence_of: None,
+            consequences: Vec::new(),
+        }
+    }
+
     pub(super) fn new(flow: &FlowRun, cause: &Cause) -> Self {
         let operator = cause.operator.map(|index| &flow.plan.operators[index]);
         FlowFailure {
@@ -340,23 +396,17 @@ impl FlowFailure {
 }
 
 impl OperatorReport {
-    fn new(flow: &FlowRun, index: usize) -> Self {
-        let operator = &flow.plan.operators[index];
-        let counts = flow.counts(index);
-        let last_node = flow
-            .plan
-            .nodes
-            .iter()
-            .rposition(|node| node.operator == index);
-        let parallelism = last_node.map_or(0, |node| flow.plan.parallelism_of(node));
+    fn planned(plan: &Plan, index: usize) -> Self {
+        let operator = &plan.operators[index];
+        let last_node = plan.nodes.iter().rposition(|node| node.operator == index);
         OperatorReport {
             name: operator.name.clone(),
-            kind: operator.kind,
+            kind: operator.kind.to_owned(),
             site: operator.site.clone(),
-            parallelism,
-            counts,
-            over_budget: flow.plan.error_budget.is_none() && counts.dead > counts.input / 2,
-            example: flow.examples[index].get().cloned(),
+            parallelism: last_node.map_or(0, |node| plan.parallelism_of(node)),
+            counts: Counts::default(),
+            over_budget: false,
+            example: None,
         }
     }
 }

@@ -3,11 +3,16 @@
 use std::any::Any;
 use std::num::NonZero;
 use std::path::PathBuf;
+#[cfg(feature = "cluster")]
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+#[cfg(feature = "cluster")]
+use super::cluster::{Cluster, Door};
 use super::{RestartStrategy, Running, StartError, Supervision};
 use crate::job::{FlowEntry, JobInfo};
+use crate::operator::Spread;
 use crate::plan::{Defaults, MAX_PARALLELISM, Plan};
 use crate::shell::crash::Witness;
 use crate::shell::{CapturePanics, Directive, ErrorBudget, Failure, guard};
@@ -37,6 +42,12 @@ pub(crate) struct Run {
     pub(crate) witness: Option<&'static Witness>,
     /// By flow. The last that is given counts.
     pub(crate) slas: Vec<(String, Duration)>,
+    #[cfg(feature = "cluster")]
+    pub(crate) cluster: Option<Cluster>,
+    /// Set once a cluster has started.
+    #[cfg(feature = "cluster")]
+    pub(super) door: Option<Arc<Door>>,
+    pub(super) spread: Spread,
     job: &'static AnyJob,
     pub(super) flows: Vec<Flow>,
 }
@@ -90,13 +101,23 @@ impl Run {
             time_limit: secs(60),
             witness: None,
             slas: slas.collect(),
+            #[cfg(feature = "cluster")]
+            cluster: None,
+            #[cfg(feature = "cluster")]
+            door: None,
+            spread: Spread::ALONE,
             job,
             flows: flows.collect(),
         }
     }
 
     pub(crate) fn start(self) -> Result<Running, StartError> {
-        Running::start(self)
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = self.cluster.clone() {
+            return Running::start_in_cluster(self, &cluster);
+        }
+        let plans = self.plans()?;
+        Running::start(self, plans)
     }
 
     pub(super) fn is_optional(&self, flow: &str) -> bool {
@@ -120,8 +141,8 @@ impl Run {
             .ok_or_else(unknown)
     }
 
-    pub(super) fn plan_of(&self, flow: &str) -> Result<Plan, StartError> {
-        self.plan(self.flow(flow)?)
+    pub(super) fn plan_of(&self, flow: &str, spread: Spread) -> Result<Plan, StartError> {
+        self.plan(self.flow(flow)?, spread)
     }
 
     /// Builds and checks the selected flows. It opens no source or sink.
@@ -132,7 +153,7 @@ impl Run {
         self.flows
             .iter()
             .filter(is_selected)
-            .map(|flow| self.plan(flow))
+            .map(|flow| self.plan(flow, self.spread))
             .collect()
     }
 
@@ -173,18 +194,19 @@ impl Run {
         named.try_for_each(|name| self.flow(name).map(drop))
     }
 
-    fn plan(&self, flow: &Flow) -> Result<Plan, StartError> {
+    pub(super) fn parallelism_of_each_process(&self) -> usize {
         let cores = || {
-            thread::available_parallelism()
-                .map_or(1, NonZero::get)
-                .min(MAX_PARALLELISM)
+            let cores = thread::available_parallelism().map_or(1, NonZero::get);
+            cores.min(MAX_PARALLELISM / self.spread.processes).max(1)
         };
-        let chosen = flow
-            .parallelism
-            .or(self.parallelism)
-            .or(self.info.parallelism);
+        (self.parallelism.or(self.info.parallelism)).unwrap_or_else(cores)
+    }
+
+    fn plan(&self, flow: &Flow, spread: Spread) -> Result<Plan, StartError> {
+        let in_all = (self.parallelism_of_each_process()).saturating_mul(spread.processes);
         let defaults = Defaults {
-            parallelism: chosen.unwrap_or_else(cores),
+            parallelism: flow.parallelism.unwrap_or(in_all),
+            spread,
             on_error: flow.on_error.or(self.info.on_error).unwrap_or_default(),
             error_budget: flow.error_budget.or(self.error_budget),
             sla: self

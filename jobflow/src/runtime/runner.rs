@@ -149,6 +149,17 @@ impl<J: Job> Runner<J> {
         self
     }
 
+    /// Runs this process's share of the job, together with the other processes of a cluster.
+    /// [`parallelism`](Self::parallelism) is then for each process.
+    ///
+    /// The first process decides what the job starts from, and stopping it stops the job. Stopping
+    /// another makes it leave after a checkpoint, and the rest wait for it. Each reports the whole job.
+    #[cfg(feature = "cluster")]
+    pub fn cluster(mut self, cluster: super::Cluster) -> Self {
+        self.run.cluster = Some(cluster);
+        self
+    }
+
     /// Runs only this flow, and any others that are named in further calls.
     pub fn flow(mut self, name: impl Into<String>) -> Self {
         self.run.selected.push(name.into());

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
-use super::embedded::{STACK_BYTES, Worker};
+#[cfg(feature = "cluster")]
+use super::cluster::{self, Cluster, Door, Follower};
 use super::supervisor::{JobRun, Slot, Status, Supervisor};
+use super::worker::{STACK_BYTES, Worker};
 use super::{Connectors, History, Home, Opening, Report, Run, Shelf, StartError, watchdog};
 use crate::checkpoint::CheckpointError;
 use crate::plan::Plan;
@@ -18,14 +20,36 @@ use crate::shell::CapturePanics;
 /// A job that has been started. Dropping this stops the job and waits for it.
 #[must_use = "dropping this stops the job; call `wait` to let it finish"]
 pub struct Running {
-    job: Arc<JobRun>,
+    job: Arc<dyn Steering>,
     /// Nothing is sent: it disconnects when the last flow is over.
     over: Receiver<Infallible>,
 }
 
+/// A job as one of its processes sees it.
+pub(super) trait Steering: Send + Sync {
+    fn run(&self) -> &Run;
+    fn report(&self) -> Report;
+    fn stop(&self);
+    /// Returns whether there is such a flow.
+    fn set_paused(&self, flow: &str, is_paused: bool) -> bool;
+}
+
 impl Running {
-    pub(super) fn start(run: Run) -> Result<Self, StartError> {
+    #[cfg(feature = "cluster")]
+    pub(super) fn start_in_cluster(mut run: Run, cluster: &Cluster) -> Result<Self, StartError> {
+        run.spread = cluster.spread().map_err(StartError::Cluster)?;
         let plans = run.plans()?;
+        let door = Door::open(cluster, &run, &plans)?;
+        if run.spread.process == 0 {
+            run.door = Some(door);
+            return Running::start(run, plans);
+        }
+        let (alive, over) = bounded(0);
+        let job = Follower::start(run, &plans, door, alive).map_err(StartError::Thread)?;
+        Ok(Running { job, over })
+    }
+
+    pub(super) fn start(run: Run, plans: Vec<Plan>) -> Result<Self, StartError> {
         // Starting waits for disks and servers, which the thread of an async runtime must not do.
         let starter = thread::Builder::new().stack_size(STACK_BYTES);
         let starter = starter.spawn(|| Running::launch(run, plans));
@@ -72,12 +96,30 @@ impl Running {
             stop_requested: Default::default(),
         });
         let (alive, over) = bounded(0);
-        let (watched, end) = (Arc::downgrade(&job), over.clone());
+        let (watched, end) = (job.clone(), over.clone());
+        let watch = move || {
+            let flows = watched.flows.iter();
+            let attempts = || {
+                flows
+                    .clone()
+                    .map(|slot| (slot.flow(), slot.history.clone()))
+                    .collect()
+            };
+            watchdog::watch(&watched.run, &attempts, &end);
+        };
         let watchdog = thread::Builder::new().name("watchdog".to_owned());
-        (watchdog.spawn(move || watchdog::watch(watched, &end))).map_err(StartError::Thread)?;
-        let running = Running { job, over };
+        watchdog.spawn(watch).map_err(StartError::Thread)?;
+        #[cfg(feature = "cluster")]
+        let over = match &job.run.door {
+            Some(door) => cluster::lead(job.clone(), door, over).map_err(StartError::Thread)?,
+            None => over,
+        };
+        let running = Running {
+            job: job.clone(),
+            over,
+        };
         let spawned = supervisors.into_iter().try_for_each(|supervisor| {
-            let (job, alive) = (running.job.clone(), alive.clone());
+            let (job, alive) = (job.clone(), alive.clone());
             let thread = thread::Builder::new().name(supervisor.attempt.flow.plan.flow.clone());
             let body = move || {
                 let _alive = alive;
@@ -91,13 +133,12 @@ impl Running {
     }
 
     pub(super) fn run(&self) -> &Run {
-        &self.job.run
+        self.job.run()
     }
 
     /// The job as it stands now.
     pub fn report(&self) -> Report {
-        let flows = self.job.flows.iter().map(|slot| self.job.report_on(slot));
-        Report::new(self.job.run.info.name, flows.collect())
+        self.job.report()
     }
 
     /// Stops the sources. The records that they have read still flow on, and a last checkpoint is
@@ -113,9 +154,9 @@ impl Running {
     /// [savepoint](super::Runner::savepoint). The job goes on. It is an error if a flow has taken no
     /// checkpoint yet.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), CheckpointError> {
-        let (root, job) = (&self.job.run.state, self.job.run.info.name);
-        let flows = self.job.flows.iter();
-        let flows: Vec<String> = flows.map(|slot| slot.flow().plan.flow.clone()).collect();
+        let (root, job) = (&self.run().state, self.run().info.name);
+        let flows = self.report().flows.into_iter();
+        let flows: Vec<String> = flows.map(|flow| flow.name).collect();
         Shelf { root, job }.save(&flows, folder.as_ref()).map(drop)
     }
 

@@ -3,12 +3,13 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::embedded::Worker;
+use super::running::Steering;
+use super::worker::Worker;
 use super::{
     Attempt, Connectors, FlowFailure, FlowReport, History, Home, Opening, Run, StartError,
     Supervision,
 };
-use super::{Restarts, Setback};
+use super::{Report, Restarts, Setback};
 use crate::s3::Trouble;
 use crate::shell::{Failure, Kind};
 use crate::sync::lock;
@@ -53,8 +54,34 @@ impl Slot {
     }
 }
 
+impl Steering for JobRun {
+    fn run(&self) -> &Run {
+        &self.run
+    }
+
+    fn report(&self) -> Report {
+        let flows = self.flows.iter().map(|slot| self.report_on(slot));
+        Report::new(self.run.info.name, flows.collect())
+    }
+
+    fn stop(&self) {
+        self.forbid_restarts();
+        self.flows
+            .iter()
+            .for_each(|slot| slot.flow().halt(Ending::Stopped));
+    }
+
+    fn set_paused(&self, flow: &str, is_paused: bool) -> bool {
+        let mut statuses = self.flows.iter().map(|slot| lock(&slot.status));
+        let status = statuses.find(|status| status.flow.plan.flow == flow);
+        status
+            .map(|status| status.flow.set_paused(is_paused))
+            .is_some()
+    }
+}
+
 impl JobRun {
-    pub(super) fn report_on(&self, slot: &Slot) -> FlowReport {
+    fn report_on(&self, slot: &Slot) -> FlowReport {
         let Status { flow, end } = &*lock(&slot.status);
         let mut report = match end {
             Some((time, ending)) => FlowReport::ended(flow, &slot.history, *time, ending.as_ref()),
@@ -62,21 +89,6 @@ impl JobRun {
         };
         report.is_optional = slot.is_optional;
         report
-    }
-
-    pub(super) fn stop(&self) {
-        self.forbid_restarts();
-        self.flows
-            .iter()
-            .for_each(|slot| slot.flow().halt(Ending::Stopped));
-    }
-
-    pub(super) fn set_paused(&self, flow: &str, is_paused: bool) -> bool {
-        let mut statuses = self.flows.iter().map(|slot| lock(&slot.status));
-        let status = statuses.find(|status| status.flow.plan.flow == flow);
-        status
-            .map(|status| status.flow.set_paused(is_paused))
-            .is_some()
     }
 
     fn forbid_restarts(&self) {
@@ -145,6 +157,16 @@ impl Supervisor {
                 .run(&job.run, std::mem::take(&mut self.workers))
             {
                 Some(Ending::Failed(cause)) => *cause,
+                // The job goes on, so it was a process of the cluster that asked for the stop.
+                Some(Ending::Stopped)
+                    if job.wait(Duration::ZERO) && self.attempt.coordinator.last.can_resume =>
+                {
+                    self.connectors.close();
+                    match self.reopen(job, slot) {
+                        Ok(()) => continue,
+                        Err(error) => cause_of(error),
+                    }
+                }
                 ending => return ending,
             };
             self.connectors.close();
@@ -178,6 +200,9 @@ impl Supervisor {
         let time = Instant::now();
         let is_patient = match cause.sequel {
             Sequel::None => return None,
+            Sequel::Rejoin => {
+                return (self.attempt.coordinator.last.can_resume).then_some(Duration::ZERO);
+            }
             Sequel::RestartAt(at) => return Some(at.saturating_duration_since(time)),
             Sequel::Restart => !self.attempt.flow.plan.is_bounded(),
             Sequel::Await => true,
@@ -195,7 +220,9 @@ impl Supervisor {
     }
 
     fn reopen(&mut self, job: &JobRun, slot: &Slot) -> Result<(), StartError> {
-        let plan = job.run.plan_of(&self.attempt.flow.plan.flow)?;
+        let plan = job
+            .run
+            .plan_of(&self.attempt.flow.plan.flow, job.run.spread)?;
         let (opening, connectors) = Opening::one(&job.run, plan, &self.home);
         std::mem::replace(&mut self.connectors, connectors).hand_over();
         let opened = opening.and_then(|opening| {
@@ -216,7 +243,7 @@ impl Supervisor {
     }
 }
 
-fn cause_of(error: StartError) -> Cause {
+pub(super) fn cause_of(error: StartError) -> Cause {
     let trouble = Trouble::behind(&error);
     let is_lasting = match &error {
         _ if trouble == Some(Trouble::Ousted) => true,

@@ -9,10 +9,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::History;
-use super::supervisor::JobRun;
+use super::{History, Run};
 use crate::connector::claim_terminal;
 use crate::shell::crash::{Hang, Witness};
 use crate::shell::{Activity, Beat, CodeSpan, Pulse};
@@ -24,7 +23,7 @@ const LOOKS: u32 = 8;
 const LEAST_PAUSE: Duration = Duration::from_millis(1);
 
 /// An operator in which a call had not returned within the time limit.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OverdueReport {
     /// The operator's name.
@@ -54,24 +53,26 @@ struct Overdue<'a> {
     limit: Duration,
 }
 
-/// Returns when `over` disconnects.
-pub(super) fn watch(job: Weak<JobRun>, over: &Receiver<Infallible>) {
+/// `attempts` gives the latest of each flow. It returns when `over` disconnects.
+pub(super) fn watch(
+    run: &Run,
+    attempts: &dyn Fn() -> Vec<(Arc<FlowRun>, History)>,
+    over: &Receiver<Infallible>,
+) {
     let mut charts: Vec<Chart> = Vec::new();
     let mut pause = Duration::ZERO;
     // Time is counted in pauses, as a process that was suspended has not been hanging.
-    while over.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
-        && let Some(job) = job.upgrade()
-    {
-        charts.resize_with(job.flows.len(), Chart::default);
-        let mut shortest = job.run.time_limit;
-        for (slot, chart) in job.flows.iter().zip(&mut charts) {
-            let flow = slot.flow();
+    while over.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        let attempts = attempts();
+        charts.resize_with(attempts.len(), Chart::default);
+        let mut shortest = run.time_limit;
+        for ((flow, history), chart) in attempts.iter().zip(&mut charts) {
             let limits = flow.plan.operators.iter().filter_map(|o| o.time_limit);
             shortest = limits.fold(shortest, Duration::min);
-            for call in chart.look(&flow, pause, job.run.time_limit) {
-                match job.run.witness {
+            for call in chart.look(flow, pause, run.time_limit) {
+                match run.witness {
                     Some(witness) if call.is_work() && witness.can_replay() => call.end(witness),
-                    _ => call.report(&slot.history),
+                    _ => call.report(history),
                 }
             }
         }
@@ -129,16 +130,15 @@ impl Overdue<'_> {
     fn report(&self, history: &History) {
         let plan = &self.flow.plan;
         let operator = &plan.operators[plan.nodes[self.node].operator];
-        let is_told = |told: &OverdueReport| told.operator == operator.name;
-        if history.events().overdue.iter().any(is_told) {
-            return;
-        }
-        history.events().overdue.push(OverdueReport {
+        let is_news = history.note_overdue(OverdueReport {
             operator: operator.name.clone(),
             site: operator.site.clone(),
             subtask: self.subtask,
             limit_seconds: self.limit.as_secs_f64(),
         });
+        if !is_news {
+            return;
+        }
         let warning = format!(
             "warning: a call in `{}` of flow `{}` has not returned within {}, on subtask {}\n  --> {}\n",
             operator.name.escape_debug(),

@@ -5,6 +5,7 @@ use std::task::Waker;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 
 use crate::operator::Event;
+use crate::plan::Plan;
 use crate::task::{FlowRun, Inlet, Outlet, Wiring};
 
 /// Events that may wait for one subtask on one edge. It is enough to ride out a thread's turn on
@@ -14,8 +15,19 @@ const EVENTS_PER_RECEIVER: usize = 64;
 /// With fewer, a sender and a receiver would take turns in place of working at once.
 const LEAST_CAPACITY: usize = 4;
 
+/// Makes the near ends of channels to other processes, by the edge and the two subtasks.
+pub(super) trait Border {
+    fn outlet(&mut self, plan: &Plan, edge: usize, from: usize, to: usize) -> Box<dyn Outlet>;
+    fn inlet(&mut self, plan: &Plan, edge: usize, from: usize, to: usize) -> Box<dyn Inlet>;
+}
+
 /// For each worker, its tasks' channels, in the order of the chains.
 pub(crate) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
+    wire_across(flow, None)
+}
+
+/// The tasks of other processes get no channels.
+pub(super) fn wire_across(flow: &FlowRun, mut border: Option<&mut dyn Border>) -> Vec<Vec<Wiring>> {
     let plan = &flow.plan;
     let unwired = |chain, subtask| Wiring {
         chain,
@@ -39,6 +51,15 @@ pub(crate) fn wire(flow: &FlowRun) -> Vec<Vec<Wiring>> {
         for from in 0..senders {
             let mut outlets: Vec<Box<dyn Outlet>> = Vec::new();
             for to in plan.receivers(edge, from) {
+                let is_local = (plan.spread.is_local(from), plan.spread.is_local(to));
+                if let Some(border) = border.as_mut().filter(|_| is_local != (true, true)) {
+                    outlets.extend(is_local.0.then(|| border.outlet(plan, index, from, to)));
+                    let inlet = is_local
+                        .1
+                        .then(|| (index, border.inlet(plan, index, from, to)));
+                    tasks[edge.to][to].inlets.extend(inlet);
+                    continue;
+                }
                 let (sender, receiver) = bounded(capacity);
                 outlets.push(Box::new(End(sender, Peer(flow.wakers[to].clone()))));
                 let inlet = End(receiver, Peer(flow.wakers[from].clone()));

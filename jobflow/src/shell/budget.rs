@@ -1,7 +1,7 @@
 //! A limit on a flow's dead letters, past which it stops.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::Meter;
@@ -72,6 +72,16 @@ pub(crate) struct Spending {
     pub(super) budget: ErrorBudget,
     sources: Vec<Arc<Meter>>,
     period: Mutex<Period>,
+    judge: OnceLock<Judge>,
+}
+
+/// How a cluster keeps to one budget.
+#[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "for clusters"))]
+pub(crate) enum Judge {
+    /// This process keeps it. Before it says no, it waits to hear what the others have read.
+    Patient,
+    /// Asks the process that does.
+    Remote(Box<dyn Fn(usize) -> bool + Send + Sync>),
 }
 
 #[derive(Default)]
@@ -98,12 +108,31 @@ impl Spending {
             budget,
             sources,
             period,
+            judge: OnceLock::new(),
         }
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn defer_to(&self, judge: Judge) {
+        self.judge.get_or_init(|| judge);
     }
 
     /// Takes one letter from the budget, if there is one left. `uncounted` records have been read
     /// that the sources' meters do not show yet.
-    pub(super) fn spend(&self, now: Instant, uncounted: usize) -> bool {
+    pub(crate) fn spend(&self, now: Instant, uncounted: usize) -> bool {
+        const PATIENCE: Duration = Duration::from_millis(50);
+        match self.judge.get() {
+            Some(Judge::Remote(ask)) => ask(uncounted),
+            _ if self.spend_here(now, uncounted) => true,
+            Some(Judge::Patient) => {
+                std::thread::sleep(PATIENCE);
+                self.spend_here(now, uncounted)
+            }
+            None => false,
+        }
+    }
+
+    fn spend_here(&self, now: Instant, uncounted: usize) -> bool {
         let read: u64 = self.sources.iter().map(|meter| meter.input.get()).sum();
         let period = &mut *lock(&self.period);
         let start = *period.start.get_or_insert(now);

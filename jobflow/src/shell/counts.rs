@@ -91,6 +91,47 @@ impl Meter {
     }
 }
 
+/// For the leader's copy of a meter in another process.
+#[cfg(feature = "cluster")]
+impl Meter {
+    /// The input is read last and written first, as a record is counted in before it has an outcome.
+    fn counters(&self) -> impl DoubleEndedIterator<Item = &Counter> + ExactSizeIterator {
+        let Meter {
+            input,
+            ok,
+            filtered,
+            skipped,
+            dead,
+            retries,
+            fallbacks,
+            missed_ticks,
+            progress,
+            pulse: _,
+        } = self;
+        [
+            ok,
+            filtered,
+            skipped,
+            dead,
+            retries,
+            fallbacks,
+            missed_ticks,
+            progress,
+            input,
+        ]
+        .into_iter()
+    }
+
+    pub(crate) fn values(&self) -> Vec<u64> {
+        self.counters().map(Counter::get).collect()
+    }
+
+    pub(crate) fn set(&self, values: &[u64]) {
+        (self.counters().zip(values).rev())
+            .for_each(|(counter, &value)| counter.0.store(value, Release));
+    }
+}
+
 /// It has one writer, so adding needs no locked instruction.
 #[derive(Debug, Default)]
 pub(crate) struct Counter(AtomicU64);

@@ -18,6 +18,8 @@ mod site;
 mod watch;
 
 pub use budget::ErrorBudget;
+#[cfg(feature = "cluster")]
+pub(crate) use budget::Judge;
 pub(crate) use budget::Spending;
 pub use counts::Counts;
 pub(crate) use counts::Meter;

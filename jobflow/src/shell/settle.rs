@@ -50,6 +50,7 @@ pub(crate) enum Verdict {
 }
 
 /// What failed.
+#[derive(Clone)]
 pub(crate) struct Subject {
     pub(crate) record: Stored,
     pub(crate) origin: Option<Origin>,

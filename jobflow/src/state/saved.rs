@@ -25,7 +25,7 @@ pub(crate) struct Saved {
 }
 
 /// The entries of one key group, each a pair of key and value in the codec.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Group {
     number: KeyGroup,
     keys: usize,
@@ -59,6 +59,16 @@ impl Saved {
     pub(crate) fn local<T: DeserializeOwned>(&self) -> Result<Option<T>, StateError> {
         let has_local = !self.local.is_empty();
         Ok(has_local.then(|| codec::decode(&self.local)).transpose()?)
+    }
+
+    /// A copy with only the keys of some subtasks, of an operator that has this many.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn share(&self, subtasks: usize, is_wanted: impl Fn(usize) -> bool) -> Saved {
+        let is_wanted = |group: &&Group| is_wanted(owner_of(group.number, subtasks).into());
+        Saved {
+            local: self.local.clone(),
+            groups: self.groups.iter().filter(is_wanted).cloned().collect(),
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

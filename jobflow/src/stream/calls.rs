@@ -26,7 +26,7 @@ impl Tip {
             // Calls overlap within a subtask, so spreading the records would only lose their order.
             placement: Placement::Follow,
             state: Some(if is_keyed { "keys" } else { "no keys" }.to_owned()),
-            is_call: true,
+            calls_at_once: Some(call.rules.concurrency),
             needs_order: is_keyed,
             ..self.next_node(kind, Work::Step(calls(keys, call, service)))
         };

@@ -115,7 +115,7 @@ impl Grouping {
             time: self.time_use(),
             ..tip.next_node(kind, Work::Step(combine))
         };
-        let tip = stream.tip.then(combine);
+        let tip = stream.tip.then(combine).holding::<K, fold::Partial<A>>();
         let merge = self.factory(KeyAccess::<K, _>::column(), fold::partials(finish));
         let merge = tip.next_part("merges partial results", merge);
         tip.then(self.holding(merge))
@@ -138,7 +138,7 @@ impl Grouping {
                 placement: Placement::Attached,
                 ..tip.next_part(part, factory)
             };
-            tip.clone().then(node).input()
+            tip.clone().then(node).holding::<K, Side<L, R>>().input()
         };
         let left_side = tag(left.keys, Side::<L, R>::Left);
         gather.inputs = vec![tagged(&left.tip, "left side", left_side)];

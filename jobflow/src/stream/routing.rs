@@ -61,7 +61,7 @@ impl<T: Record> Stream<T> {
     }
 
     #[track_caller]
-    fn keyed<K>(
+    fn keyed<K: Key>(
         self,
         kind: &'static str,
         (factory, keys): (Factory, KeyAccess<K, T>),
@@ -70,7 +70,7 @@ impl<T: Record> Stream<T> {
             placement: Placement::Follow,
             ..self.tip.next_node(kind, Work::Step(factory))
         };
-        let tip = self.tip.then(node);
+        let tip = self.tip.then(node).holding::<K, T>();
         KeyedStream { tip, keys }
     }
 

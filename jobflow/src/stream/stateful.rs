@@ -305,8 +305,7 @@ impl<T: Record> Stream<T> {
             port,
             route: Route::Forward,
             site: None,
-            decode: None,
-            graph: self.tip.graph.clone(),
+            ..self.tip.clone()
         })
     }
 }

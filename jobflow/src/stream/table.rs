@@ -45,7 +45,10 @@ impl<T: Record> Stream<T> {
             copy: Some(copy_updates::<K, T>),
             ..self.tip.next_node("table", Work::Step(table(key)))
         };
-        let (tip, rows) = (self.tip.then(node), PhantomData);
+        let (tip, rows) = (
+            self.tip.then(node).holding::<(), Update<K, T>>(),
+            PhantomData,
+        );
         Table { tip, rows }
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::operator::{Factory, Options};
 use crate::plan::{Graph, Input, Node, OperatorSpec, Port, Route, Work};
-use crate::record::{Batch, Decode, Record};
+use crate::record::{Batch, Cargo, Decode, Record};
 use crate::shell::{CodeSpan, Site};
 
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub(crate) struct Tip {
     pub(super) site: Option<&'static Site>,
     /// Set once the type of the records is known, unless they have keys.
     pub(super) decode: Option<Decode>,
+    /// Set once the types are known.
+    pub(super) cargo: Cargo,
 }
 
 impl Tip {
@@ -29,6 +31,7 @@ impl Tip {
             route: Route::Forward,
             site: None,
             decode: None,
+            cargo: Cargo::of::<(), ()>(),
         }
     }
 
@@ -37,6 +40,7 @@ impl Tip {
             from: self.port,
             route: self.route,
             decode: self.decode,
+            cargo: self.cargo,
         }
     }
 
@@ -92,7 +96,13 @@ impl Tip {
     /// Lets dead letters of the next node be redriven.
     pub(super) fn carrying<T: Record>(self) -> Self {
         let decode: Option<Decode> = Some(Batch::decode::<T>);
-        Tip { decode, ..self }
+        Tip { decode, ..self }.holding::<(), T>()
+    }
+
+    /// Lets the batches cross to another process. They have records of `T`, and perhaps keys of `K`.
+    pub(super) fn holding<K: Record, T: Record>(self) -> Self {
+        let cargo = Cargo::of::<K, T>();
+        Tip { cargo, ..self }
     }
 
     pub(super) fn routed(self, route: Route) -> Self {

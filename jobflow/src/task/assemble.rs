@@ -34,7 +34,7 @@ impl Task {
             index: wiring.subtask,
             count: plan.chains[wiring.chain].parallelism,
             waker: flow.wakers[wiring.subtask].clone(),
-            is_remote: false,
+            is_remote: plan.spread.process != 0,
             is_in_test: plan.is_in_test,
             operator: plan.nodes[node].operator,
             alerts: flow.alerts.clone(),

@@ -11,7 +11,7 @@ use super::mail::Mail;
 use super::{Cause, Ending, FlowRun};
 use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step, Wants};
 use crate::record::{Batch, Ticket};
-use crate::shell::{Entry, Hold, Verdict, guard};
+use crate::shell::{Entry, Failure, Hold, Kind, Verdict, guard};
 use crate::time::Now;
 
 /// A stage with much to emit gets this many turns in a poll, and then other tasks have theirs.
@@ -77,7 +77,7 @@ impl Stage {
     fn ticketed(&self) -> Option<(usize, Arc<Ticket>)> {
         match self.inbox.front()? {
             Event::Records(batch) => batch.ticket.clone().map(|ticket| (batch.len(), ticket)),
-            Event::Signal(_) => None,
+            Event::Signal(_) | Event::Casualty(_) => None,
         }
     }
 
@@ -97,6 +97,18 @@ impl Stage {
             Ok(match self.inbox.front_mut() {
                 Some(Event::Records(batch)) => self.operator.process(batch, &mut self.cx),
                 Some(Event::Signal(signal)) => self.operator.signal(*signal, &mut self.cx),
+                Some(Event::Casualty(lost)) if lost.is_vital => {
+                    let reason = lost.failure.describe().error;
+                    Err(Fatal::Lasting(Failure::of_kind(
+                        Kind::Infrastructure,
+                        reason,
+                    )))
+                }
+                Some(Event::Casualty(lost)) => {
+                    let settled =
+                        (self.cx.shell).settle_once(&lost.failure, &|| lost.subject.clone());
+                    Ok(settled.map_or_else(Step::Hold, |()| Step::Done))
+                }
                 None => Ok(Step::Idle),
             })
         };

@@ -10,10 +10,10 @@ use crossbeam_channel::Sender;
 use super::{Ending, Post, SlaMeter, Snapshot};
 use crate::checkpoint::labels_of;
 use crate::connector::Alerts;
-use crate::letters::{DeadLetter, LetterRun, OperatorLabel};
+use crate::letters::{DeadLetter, LetterRun, OperatorLabel, Segments};
 use crate::operator::Board;
 use crate::operator::source::Split;
-use crate::plan::{Plan, Work};
+use crate::plan::{Chain, Plan, Work};
 use crate::shell::crash::Inquiry;
 use crate::shell::{Counts, Meter, Spending};
 use crate::state::Saved;
@@ -43,12 +43,14 @@ pub(crate) struct Inputs {
     pub(crate) inquiry: Option<Arc<Inquiry>>,
     /// It counts on across attempts.
     pub(crate) sla: Arc<SlaMeter>,
+    pub(crate) segments: Segments,
 }
 
 pub(crate) struct FlowRun {
     pub(crate) job: &'static str,
     pub(crate) plan: Plan,
     pub(crate) letters: LetterRun,
+    pub(super) segments: Segments,
     pub(crate) labels: Arc<[OperatorLabel]>,
     /// For each node, its splits, if it is a source.
     pub(crate) splits: Vec<Vec<Split>>,
@@ -57,7 +59,7 @@ pub(crate) struct FlowRun {
     pub(crate) earlier_counts: Vec<Counts>,
     /// For each node and subtask.
     pub(crate) meters: Vec<Vec<Arc<Meter>>>,
-    pub(super) spending: Option<Arc<Spending>>,
+    pub(crate) spending: Option<Arc<Spending>>,
     /// Set in a supervised process.
     pub(crate) inquiry: Option<Arc<Inquiry>>,
     /// For each operator, its first dead letter.
@@ -105,8 +107,11 @@ impl FlowRun {
             let sources = plan.sources().flat_map(|node| meters[node].clone());
             Arc::new(Spending::new(budget, sources.collect(), (read, dead)))
         });
+        let local = |chain: &Chain| plan.spread.count_local(chain.parallelism);
+        let local_tasks = plan.chains.iter().map(local).sum();
         FlowRun {
             job,
+            segments: inputs.segments,
             letters,
             labels: labels_of(&plan),
             post: Post::default(),
@@ -119,9 +124,7 @@ impl FlowRun {
             spending,
             inquiry: inputs.inquiry,
             examples: plan.operators.iter().map(|_| OnceLock::new()).collect(),
-            states: Mutex::new(
-                std::iter::repeat_n(Arc::new(inputs.states), plan.tasks()).collect(),
-            ),
+            states: Mutex::new(std::iter::repeat_n(Arc::new(inputs.states), local_tasks).collect()),
             plan,
             wakers,
             notices,
@@ -139,7 +142,7 @@ impl FlowRun {
     pub(crate) fn halt(&self, ending: Ending) {
         match (&mut *lock(&self.ending), ending) {
             (Some(Ending::Failed(first)), Ending::Failed(later)) => {
-                if first.consequences.len() < MAX_CONSEQUENCES && later.consequence_of.is_none() {
+                if first.consequences.len() < MAX_CONSEQUENCES && first.is_told_with(&later) {
                     first.consequences.push(*later);
                 }
             }
@@ -160,7 +163,7 @@ impl FlowRun {
         self.wake();
     }
 
-    fn wake(&self) {
+    pub(crate) fn wake(&self) {
         self.wakers.iter().for_each(Waker::wake_by_ref);
     }
 
@@ -205,19 +208,24 @@ impl FlowRun {
         self.wake();
     }
 
-    pub(super) fn requested_checkpoint(&self) -> u64 {
+    pub(crate) fn requested_checkpoint(&self) -> u64 {
         self.requested_checkpoint.load(SeqCst)
     }
 
-    pub(super) fn saved_for(&self, time: Duration) {
-        let [sum, longest] = &self.saving;
-        sum.fetch_add(time.as_micros() as u64, SeqCst);
-        longest.fetch_max(time.as_micros() as u64, SeqCst);
+    pub(crate) fn add_saving_times(&self, [sum, longest]: [Duration; 2]) {
+        self.saving[0].fetch_add(sum.as_micros() as u64, SeqCst);
+        self.saving[1].fetch_max(longest.as_micros() as u64, SeqCst);
     }
 
     /// How long the workers have spent saving state since the last call, and the longest stretch.
     pub(crate) fn take_saving_times(&self) -> [Duration; 2] {
         (self.saving.each_ref()).map(|time| Duration::from_micros(time.swap(0, SeqCst)))
+    }
+
+    /// Call it before the tasks start.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn states(&self) -> Arc<SavedStates> {
+        lock(&self.states).last().cloned().unwrap_or_default()
     }
 
     pub(super) fn take_states(&self) -> Arc<SavedStates> {
@@ -238,7 +246,7 @@ impl FlowRun {
 
 /// Also gives the splits their ids.
 fn board_for(plan: &Plan, splits: &mut [Vec<Split>], wakers: &[Waker]) -> Board {
-    let mut board = Board::new(wakers.to_vec());
+    let mut board = Board::new(wakers.to_vec(), plan.spread);
     for ((node, setup), splits) in plan.nodes.iter().zip(&plan.setups).zip(splits) {
         let is_main_source = matches!(node.work, Work::Source(_)) && !setup.feeds_only_tables;
         board.add_node(plan.parallelism_of(setup.node), is_main_source);

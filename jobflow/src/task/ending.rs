@@ -4,11 +4,14 @@ use std::error::Error;
 use std::io;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
+use crate::connector::ConnectorError;
 use crate::letters::DeadLetter;
 use crate::operator::Fatal;
 use crate::shell::{Description, Failure, Verdict};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Ending {
     Failed(Box<Cause>),
     /// It was asked to.
@@ -17,7 +20,7 @@ pub(crate) enum Ending {
     Closed,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Cause {
     pub(crate) operator: Option<usize>,
     pub(crate) subtask: Option<usize>,
@@ -32,14 +35,17 @@ pub(crate) struct Cause {
 }
 
 /// What the supervisor may do about a failure.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Sequel {
     /// Nothing: it is meant to end the flow, or would happen again.
     None,
     Restart,
     /// The disk is full or a server is away, which passes.
     Await,
+    /// A peer is lost, and is waited for whatever the strategy.
+    Rejoin,
     /// Another flow's strategy has decided.
+    #[serde(skip)]
     RestartAt(Instant),
 }
 
@@ -77,6 +83,13 @@ impl Cause {
         }
     }
 
+    /// Whether it is worth telling beside this one, which came first.
+    pub(super) fn is_told_with(&self, later: &Cause) -> bool {
+        let place = |cause: &Cause| (cause.operator, cause.subtask);
+        let is_same = later.failure == self.failure && place(later) == place(self);
+        !is_same && later.consequence_of.is_none() && later.sequel != Sequel::Rejoin
+    }
+
     pub(crate) fn at(self, operator: Option<usize>, subtask: Option<usize>) -> Ending {
         Ending::Failed(Box::new(Cause {
             operator,
@@ -103,6 +116,11 @@ impl Sequel {
 }
 
 impl Ending {
+    pub(crate) fn no_thread(error: &io::Error) -> Self {
+        let error = ConnectorError::from(format!("cannot start a thread: {error}"));
+        Ending::of(error, None, None)
+    }
+
     pub(crate) fn of(
         fatal: impl Into<Fatal>,
         operator: Option<usize>,

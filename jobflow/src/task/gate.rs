@@ -113,6 +113,7 @@ impl Gate {
                 Some((index, Event::Records(batch))) => {
                     return Some(Event::Records(self.label(batch, index)));
                 }
+                Some((_, casualty @ Event::Casualty(_))) => return Some(casualty),
                 Some((index, Event::Signal(signal))) => self.hear(signal, index),
                 None => {
                     // A table may go on for ever, and those downstream must not wait for it.

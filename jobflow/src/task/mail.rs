@@ -16,8 +16,12 @@ pub(super) struct Mail {
 
 impl Mail {
     pub(super) fn new(flow: Arc<FlowRun>, subtask: usize) -> Self {
-        let header = Header::new(flow.job, &flow.plan.flow, subtask, flow.labels.clone());
-        let writer = LetterWriter::new(&flow.letters, header);
+        let spread = flow.plan.spread;
+        let header = Header {
+            process: spread.is_cluster().then_some(spread.process),
+            ..Header::new(flow.job, &flow.plan.flow, subtask, flow.labels.clone())
+        };
+        let writer = LetterWriter::new(&flow.letters, flow.segments.clone(), header);
         Mail {
             flow,
             writer,

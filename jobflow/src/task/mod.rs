@@ -86,7 +86,7 @@ impl Task {
             self.flow.sla.add(records, latency + time, limit);
         }
         if self.has_saved {
-            self.flow.saved_for(time);
+            self.flow.add_saving_times([time; 2]);
         } else if let Head::Source(pace) = &mut self.head {
             pace.adjust(time, self.chain.head_input());
         }

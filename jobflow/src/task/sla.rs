@@ -12,12 +12,25 @@ pub(crate) struct SlaMeter {
 
 impl SlaMeter {
     pub(super) fn add(&self, records: usize, latency: Duration, limit: Duration) {
-        self.records.fetch_add(records as u64, Relaxed);
-        self.worst_micros
-            .fetch_max(latency.as_micros() as u64, Relaxed);
-        if latency > limit {
-            self.breaches.fetch_add(records as u64, Relaxed);
-        }
+        let breaches = if latency > limit { records } else { 0 };
+        self.merge((records as u64, breaches as u64, latency));
+    }
+
+    /// As [`read`](Self::read), and starts again from nothing.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn take(&self) -> (u64, u64, Duration) {
+        let worst = Duration::from_micros(self.worst_micros.swap(0, Relaxed));
+        (
+            self.records.swap(0, Relaxed),
+            self.breaches.swap(0, Relaxed),
+            worst,
+        )
+    }
+
+    pub(crate) fn merge(&self, (records, breaches, worst): (u64, u64, Duration)) {
+        self.records.fetch_add(records, Relaxed);
+        self.breaches.fetch_add(breaches, Relaxed);
+        (self.worst_micros).fetch_max(worst.as_micros() as u64, Relaxed);
     }
 
     /// How many records were measured, how many took too long, and the longest time.

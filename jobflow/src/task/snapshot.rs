@@ -3,6 +3,8 @@
 use std::mem;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Ending;
 use super::chain::Chain;
 use crate::letters::LetterSet;
@@ -11,6 +13,7 @@ use crate::operator::sink::Prepared;
 use crate::shell::{Counts, guard};
 use crate::state::Saved;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     /// Its chain and its subtask.
     pub(crate) task: (usize, usize),
@@ -23,13 +26,14 @@ pub(crate) struct Snapshot {
 }
 
 /// Where in its input a task took a snapshot. Its last one stands for it in all later checkpoints.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Point {
     Barrier,
     End,
     Halt,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct NodeSnapshot {
     pub(crate) node: usize,
     pub(crate) counts: Counts,

@@ -29,7 +29,7 @@ impl FlowRun {
         if let Work::Sink(_) = node.work {
             watch.between_records = Activity::Outside;
         }
-        let blame = match node.state.is_some() && !node.counts_records {
+        let blame = match node.takes_partials() {
             true => Blame::Nothing,
             false => Blame::Record,
         };

@@ -122,7 +122,7 @@ impl Bench {
     #[track_caller]
     pub(super) fn stub(&mut self, name: &str, stub: Arc<dyn Any + Send + Sync>) {
         self.expect_unstarted("stub");
-        self.find("call", name, |node| node.is_call.then_some(()));
+        self.find("call", name, |node| node.calls_at_once.map(drop));
         self.stubs.insert(name.to_owned(), stub);
     }
 
@@ -199,7 +199,7 @@ impl Bench {
                         });
                     }
                 },
-                Work::Step(_) if node.is_call => {
+                Work::Step(_) if node.calls_at_once.is_some() => {
                     setup.stub = self.stubs.get(name).cloned();
                     if setup.stub.is_none() {
                         return Err(StartError::Plan {

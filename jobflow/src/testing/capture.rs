@@ -59,6 +59,10 @@ impl AnySink for Capture {
         Ok(())
     }
 
+    fn join(&self, _: &SinkStart) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+
     fn notices_later_commits(&self) -> bool {
         false
     }

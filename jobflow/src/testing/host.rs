@@ -49,7 +49,9 @@ impl Host {
         let (opening, connectors) = Opening::one(run, plan, home);
         let (opening, history) = (opening?, History::default());
         let wakers = vec![Waker::from(woken.clone()); opening.workers()];
-        let Attempt { flow, coordinator } = opening.open(run, home, &history, wakers)?;
+        let Attempt {
+            flow, coordinator, ..
+        } = opening.open(run, home, &history, wakers)?;
         let mut host = Host {
             flow,
             tasks: Vec::new(),

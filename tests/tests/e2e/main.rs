@@ -2,6 +2,8 @@
 
 mod calls;
 mod cli;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod connectors;
 mod examples;
 mod files;

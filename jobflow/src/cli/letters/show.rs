@@ -29,12 +29,13 @@ fn describe(letter: &DeadLetter) -> Diagnostic {
         subtask,
         ..
     } = letter;
+    let process = (letter.process).map_or_else(String::new, |it| format!(" in process {it}"));
     let title = format!("{id}, from flow `{flow}` of job `{job}`");
     let described = Diagnostic::new(Level::WARNING.with_name("dead letter"), title)
         .whole()
         .at(
             &letter.site,
-            format!("in `{operator}`, on subtask {subtask}"),
+            format!("in `{operator}`, on subtask {subtask}{process}"),
         )
         .letter(letter)
         .note("kind", letter.failure.kind)

@@ -1,5 +1,7 @@
 //! `run`: starting the job, watching it, and telling how it went.
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod failure;
 mod news;
 mod progress;
@@ -23,7 +25,7 @@ use report_file::ReportFile;
 use signals::Signals;
 
 pub(super) fn flags() -> impl Iterator<Item = Arg> {
-    args::planning_flags()
+    let flags = args::planning_flags()
         .into_iter()
         .chain([
             args::state_flag(),
@@ -32,7 +34,10 @@ pub(super) fn flags() -> impl Iterator<Item = Arg> {
             args::switch("quiet", "Show no progress bar"),
         ])
         .chain(recovery::flags())
-        .chain(supervise::flags())
+        .chain(supervise::flags());
+    #[cfg(feature = "cluster")]
+    let flags = flags.chain(cluster::flags());
+    flags
 }
 
 pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit, Abort> {
@@ -41,6 +46,8 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
     run.overwrite = args.get_flag("overwrite");
     recovery::apply(args, &mut run);
     supervise::apply(args, &mut run)?;
+    #[cfg(feature = "cluster")]
+    let crew = cluster::apply(job, args, &mut run)?;
     let report_file = args.get_one::<PathBuf>("report");
     let report_file = report_file
         .map(|path| ReportFile::check(path))
@@ -50,7 +57,16 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
         .map_err(|error| Diagnostic::error("cannot catch signals").cause(error))?;
     let running = Arc::new(run.start()?);
     signals.stop_this(&running);
+    #[cfg(feature = "cluster")]
+    if let Some(crew) = crew {
+        let cannot = |error| Diagnostic::error("cannot start a process").cause(error);
+        crew.start().map_err(cannot)?;
+    } else if cluster::is_silent(args) {
+        while !running.wait_for(std::time::Duration::MAX) {}
+        return refusal_in(&running.report()).map(|()| Exit::Done);
+    }
     let report = watch::watch(&running, &signals, !args.get_flag("quiet"));
+    refusal_in(&report)?;
 
     if report.outcome != Outcome::Closed {
         let list_letters = args::letters_command(again, "list", args);
@@ -72,8 +88,19 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
         Outcome::Stopped if report.flows.iter().any(is_incomplete) => Exit::Incomplete,
         Outcome::Finished | Outcome::Stopped | Outcome::Closed => Exit::Done,
         Outcome::OverBudget => Exit::OverBudget,
-        Outcome::Failed | Outcome::Running => Exit::Failed,
+        Outcome::Failed | Outcome::Refused | Outcome::Running => Exit::Failed,
     })
+}
+
+fn refusal_in(report: &Report) -> Result<(), Abort> {
+    let mut failures = report.flows.iter().flat_map(|flow| &flow.failure);
+    match failures
+        .next()
+        .filter(|_| report.outcome == Outcome::Refused)
+    {
+        Some(refusal) => Err(Diagnostic::error(&refusal.failure.error).into()),
+        None => Ok(()),
+    }
 }
 
 /// A script or a scheduler must not take such a flow's output for the whole.

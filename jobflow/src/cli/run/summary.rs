@@ -48,6 +48,7 @@ pub(super) fn verdict(outcome: Outcome) -> (&'static str, Style) {
         Outcome::Closed => ("Closed", WARY),
         Outcome::OverBudget => ("Over budget", BAD),
         Outcome::Failed => ("Failed", BAD),
+        Outcome::Refused => ("Refused", BAD),
         Outcome::Running => ("Running", BOLD),
     }
 }
@@ -108,7 +109,7 @@ fn row(flow: &FlowReport) -> [String; 8] {
     let operators = || flow.operators.iter();
     let skipped = operators().map(|operator| operator.counts.skipped).sum();
     let ends =
-        operators().filter(|operator| matches!(operator.kind, "sink" | "print" | "for_each"));
+        operators().filter(|operator| matches!(&*operator.kind, "sink" | "print" | "for_each"));
     let out = ends.map(|operator| operator.counts.ok).sum();
     // Sinks commit nothing more once a flow is cut off, so their counts would mislead.
     let is_complete = !matches!(flow.outcome, Outcome::Failed | Outcome::Closed);

@@ -93,10 +93,25 @@ pub(super) fn holds_secret(job: &JobInfo, words: &[OsString]) -> bool {
     })
 }
 
-pub(super) fn construct(
+/// Each setting's name, its text, and whether it is a secret.
+#[cfg(feature = "cluster")]
+pub(super) fn texts(
     job: &JobEntry,
     args: &ArgMatches,
-) -> Result<Box<dyn Any + Send + Sync>, Diagnostic> {
+) -> Result<Vec<(String, Vec<String>, bool)>, Diagnostic> {
+    let (mut values, _) = gather(job, args)?;
+    let text_of = |setting: &Setting| {
+        let texts = values.0.remove(setting.name).unwrap_or_default();
+        (setting.name.to_owned(), texts, setting.secret)
+    };
+    Ok(job.info.settings.iter().map(text_of).collect())
+}
+
+/// Also gives where each was written.
+fn gather(
+    job: &JobEntry,
+    args: &ArgMatches,
+) -> Result<(Values, HashMap<&'static str, String>), Diagnostic> {
     let mut in_file = match args.get_one::<PathBuf>("config") {
         Some(path) => config::read(path, job.info)?,
         None => HashMap::new(),
@@ -113,6 +128,14 @@ pub(super) fn construct(
             places.insert(setting.name, place);
         }
     }
+    Ok((values, places))
+}
+
+pub(super) fn construct(
+    job: &JobEntry,
+    args: &ArgMatches,
+) -> Result<Box<dyn Any + Send + Sync>, Diagnostic> {
+    let (values, mut places) = gather(job, args)?;
     (job.construct)(&values).map_err(|error| match error {
         SettingError::Missing { .. } => missing(job.info, &values),
         SettingError::Invalid { name, text, reason } => {

@@ -12,7 +12,7 @@ mod stub;
 
 use std::any::type_name;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::task::Waker;
 
 pub use request::idempotency_key;
@@ -95,8 +95,9 @@ pub(crate) fn calls<K: Key, T: Record + Sync, U: Record>(
     service: Service<T, U>,
 ) -> Factory {
     let (rules, fallback) = (call.rules, call.fallback.into_fallback());
-    let limits = Limits::new(rules);
+    let limits = OnceLock::new();
     Arc::new(move |setup| {
+        let rules = rules.share(setup.spread);
         let spawn = service.spawn.clone();
         let start: Start<T, U> = match setup.stub.clone().map(Arc::downcast) {
             None => Box::new(move |bell| spawn(rules, bell)),
@@ -121,7 +122,7 @@ pub(crate) fn calls<K: Key, T: Record + Sync, U: Record>(
             rules,
             keys: keys.clone(),
             fallback: fallback.clone(),
-            limits: limits.clone(),
+            limits: limits.get_or_init(|| Limits::new(rules)).clone(),
             identity: Arc::new(Identity {
                 name: setup.identity.clone(),
                 counts_origins: !setup.is_shuffled,

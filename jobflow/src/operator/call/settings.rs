@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::operator::Spread;
 use crate::shell::{Failure, Fault, Retry};
 use crate::time::{days, secs};
 
@@ -35,7 +36,7 @@ pub struct Call<F = NoFallback> {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
-    pub(super) concurrency: usize,
+    pub(crate) concurrency: usize,
     pub(super) is_ordered: bool,
     pub(super) timeout: Duration,
     pub(super) retry: Option<Retry>,
@@ -184,6 +185,19 @@ impl<F> Call<F> {
 }
 
 impl Rules {
+    /// One process's share of the limits, which are for the whole operator.
+    pub(super) fn share(self, spread: Spread) -> Rules {
+        let share_of = |(calls, period): (usize, Duration)| match calls < spread.processes {
+            true => (1, period.mul_f64(spread.processes as f64 / calls as f64)),
+            false => (spread.count_local(calls), period),
+        };
+        Rules {
+            concurrency: spread.count_local(self.concurrency),
+            rate: self.rate.map(share_of),
+            ..self
+        }
+    }
+
     pub(crate) fn mistake(&self) -> Option<String> {
         let is_sound = |time: Duration| !time.is_zero() && time <= days(365);
         Some(if !(1..=MAX_CONCURRENCY).contains(&self.concurrency) {

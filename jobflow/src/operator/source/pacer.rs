@@ -3,11 +3,15 @@
 //! What it reads ahead waits in windows and joins until the others get there, so memory would grow
 //! with the input. "Far" is measured in records, which needs no setting.
 
+use crate::operator::Spread;
 use crate::time::BEFORE_TIME;
 
 /// A subtask may lead by one to two laps of this many records: enough to ride out another thread's
 /// pause, and a few megabytes of state.
 pub(super) const LAP: usize = 1 << 16;
+
+/// Word from another process takes some 20 ms, in which a subtask must not come to a stop.
+const CLUSTER_LAP: usize = 16 * LAP;
 
 pub(super) struct Pacer {
     read: usize,
@@ -27,9 +31,15 @@ impl Pacer {
     }
 
     /// It has read this many more records, and its watermark is at `mark`.
-    pub(super) fn advance(&mut self, records: usize, mark: i64) {
+    pub(super) fn advance(&mut self, records: usize, mark: i64, spread: Spread) {
         self.read += records;
-        if self.read >= LAP {
+        if self.read
+            >= if spread.is_cluster() {
+                CLUSTER_LAP
+            } else {
+                LAP
+            }
+        {
             self.read = 0;
             self.awaited = Some(std::mem::replace(&mut self.lap_start, mark));
         }

@@ -208,7 +208,7 @@ impl<S: Source> Reading<S> {
             if is_idle && !std::mem::replace(&mut open.is_idle, true) {
                 self.tell(open.split.id, SplitNews::Idle, cx);
             }
-            self.pacer.advance(read, open.mark);
+            self.pacer.advance(read, open.mark, cx.board.spread());
             open.unmoved += read;
             if read > 0 {
                 open.drought = None;

@@ -261,7 +261,8 @@ fn task_for(node: usize, coordinator: &Coordinator) -> Option<(usize, usize)> {
         .iter()
         .position(|chain| chain.nodes.contains(&node))?;
     let mut tasks = (0..chains[chain].parallelism).map(|subtask| (chain, subtask));
-    tasks.find(|&task| !coordinator.is_over(task))
+    let spread = coordinator.flow.plan.spread;
+    tasks.find(|&task| spread.is_local(task.1) && !coordinator.is_over(task))
 }
 
 fn tallies(coordinator: &Coordinator) -> (u64, u64) {

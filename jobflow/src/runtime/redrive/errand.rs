@@ -5,8 +5,9 @@ use std::thread;
 use super::sort::Sorter;
 use super::{Desk, Order, RedriveReport, Stay, ledger};
 use crate::checkpoint::Checkpoint;
+use crate::operator::Spread;
 use crate::runtime::basis::Basis;
-use crate::runtime::embedded::{STACK_BYTES, Worker};
+use crate::runtime::worker::{STACK_BYTES, Worker};
 use crate::runtime::{Connectors, History, Home, Opening, Run, StartError};
 use crate::shell::CapturePanics;
 
@@ -36,7 +37,7 @@ pub(super) fn redrive(
 }
 
 fn resume(order: &Order, run: &Run, flow: &str, home: &Home) -> Result<RedriveReport, StartError> {
-    let plan = match run.plan_of(flow) {
+    let plan = match run.plan_of(flow, Spread::ALONE) {
         Err(StartError::UnknownFlow { .. }) => {
             return keep_all(order, flow, home, Stay::OperatorGone);
         }

@@ -7,15 +7,13 @@ mod source;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_utils::sync::Parker;
-
 pub use sink::{Delivery, check_sink};
 pub use source::check_source;
 
 use crate::connector::Subtask;
-use crate::operator::{Board, Context, Fatal};
+use crate::operator::{Board, Context, Fatal, Spread};
 use crate::record::{Record, codec};
-use crate::runtime::waker_of;
+use crate::runtime::{Parking, Worker};
 use crate::shell::{Directive, Policy, Shell};
 use crate::time::Now;
 
@@ -25,14 +23,14 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// The subtasks of one connector, on this thread.
 struct Team {
     contexts: Vec<Context>,
-    parker: Parker,
+    worker: Worker,
 }
 
 impl Team {
     fn new(count: usize) -> Self {
-        let parker = Parker::new();
-        let waker = waker_of(&parker);
-        let mut board = Board::new(vec![waker.clone()]);
+        let worker = Worker::new(0);
+        let waker = worker.waker();
+        let mut board = Board::new(vec![waker.clone()], Spread::ALONE);
         board.add_node(count, true);
         let board = Arc::new(board);
         let context = |index| {
@@ -54,14 +52,17 @@ impl Team {
             Context::new(shell, subtask, board.clone(), false)
         };
         let contexts = (0..count).map(context).collect();
-        Team { contexts, parker }
+        Team { contexts, worker }
     }
 
     /// Waits as a worker with nothing to do would. `since` is when anything last got done.
     #[track_caller]
     fn sleep(&mut self, since: Instant, complaint: &str) {
         let alarms = self.contexts.iter().filter_map(|cx| cx.wake_at);
-        (self.parker).park_deadline(alarms.fold(since + PATIENCE, Instant::min));
+        (self.worker).sleep(
+            &mut Parking,
+            Some(alarms.fold(since + PATIENCE, Instant::min)),
+        );
         assert!(since.elapsed() < PATIENCE, "{complaint}");
         (self.contexts.iter_mut()).for_each(|cx| cx.shell.now = Now::read());
     }

@@ -1,15 +1,23 @@
 //! What a flow's sources learn from each other and from the operators after them.
 //!
-//! It decides only what is read when. Results depend on what travels with the records.
+//! It decides only what is read when. Results depend on what travels with the records. In a cluster
+//! each process has a copy, which is a little behind on what the others write.
+
+#[cfg(feature = "cluster")]
+mod gossip;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 
+#[cfg(feature = "cluster")]
+pub(crate) use gossip::Gossip;
+
+use super::Spread;
 use crate::sync::lock;
 use crate::time::{BEFORE_TIME, END_OF_TIME};
 
@@ -27,7 +35,8 @@ pub(crate) struct Board {
     found_in_all: AtomicU32,
     nodes: Vec<NodeCells>,
     /// Subtasks that have not ended, of sources that feed more than tables.
-    main_readers: AtomicUsize,
+    main_readers: Countdown,
+    spread: Spread,
     has_letters: AtomicBool,
     pub(crate) is_halting: AtomicBool,
     wakers: Vec<Waker>,
@@ -39,7 +48,8 @@ struct SplitCell {
     first_mark: i64,
     /// The highest that any subtask has seen. Others may still have earlier records on their way.
     mark: AtomicI64,
-    is_idle: AtomicBool,
+    /// 0 or 1, as processes exchange only numbers.
+    is_idle: AtomicI64,
 }
 
 impl SplitCell {
@@ -48,7 +58,7 @@ impl SplitCell {
             name,
             first_mark: mark,
             mark: mark.into(),
-            is_idle: false.into(),
+            is_idle: 0.into(),
         }
     }
 }
@@ -57,13 +67,42 @@ struct NodeCells {
     /// For each subtask of a source, the watermark that others must not get far ahead of.
     fronts: Vec<CachePadded<AtomicI64>>,
     /// How many subtasks of a lookup wait for their table.
-    tables_behind: AtomicUsize,
+    tables_behind: Countdown,
+}
+
+#[derive(Default)]
+struct Countdown {
+    from: i64,
+    /// How many steps each process has taken.
+    steps: Vec<AtomicI64>,
+}
+
+impl Countdown {
+    fn new(from: usize, spread: Spread) -> Self {
+        let steps = (0..spread.processes).map(|_| 0.into()).collect();
+        Countdown {
+            from: from as i64,
+            steps,
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.steps
+            .iter()
+            .map(|steps| steps.load(SeqCst))
+            .sum::<i64>()
+            >= self.from
+    }
 }
 
 impl Board {
-    pub(crate) fn new(wakers: Vec<Waker>) -> Self {
+    pub(crate) fn new(wakers: Vec<Waker>, spread: Spread) -> Self {
         Board {
             wakers,
+            spread,
+            main_readers: Countdown::new(0, spread),
+            // Word of one in another process might come too late.
+            has_letters: spread.is_cluster().into(),
             ..Board::default()
         }
     }
@@ -73,10 +112,10 @@ impl Board {
         let front = |_| AtomicI64::new(BEFORE_TIME).into();
         self.nodes.push(NodeCells {
             fronts: (0..subtasks).map(front).collect(),
-            tables_behind: subtasks.into(),
+            tables_behind: Countdown::new(subtasks, self.spread),
         });
         if is_main_source {
-            *self.main_readers.get_mut() += subtasks;
+            self.main_readers.from += subtasks as i64;
         }
     }
 
@@ -88,7 +127,9 @@ impl Board {
     /// Only a split that has a name is kept.
     pub(super) fn add_found_split(&self, name: Option<String>) -> SplitId {
         let first = self.splits.len() as SplitId + 1;
-        let id = first + self.found_in_all.fetch_add(1, Relaxed) % (NO_SPLIT - first);
+        let (process, processes) = (self.spread.process as u32, self.spread.processes as u32);
+        let turn = self.found_in_all.fetch_add(1, Relaxed) % ((NO_SPLIT - first) / processes);
+        let id = first + turn * processes + process;
         if name.is_some() {
             lock(&self.found).insert(id, SplitCell::new(name, BEFORE_TIME));
         }
@@ -114,7 +155,7 @@ impl Board {
     pub(super) fn raise_mark(&self, split: SplitId, mark: i64, is_idle: bool) {
         self.with_split(split, |cell| {
             cell.mark.fetch_max(mark, Relaxed);
-            cell.is_idle.store(is_idle, Relaxed);
+            cell.is_idle.store(is_idle.into(), Relaxed);
         });
     }
 
@@ -131,13 +172,17 @@ impl Board {
         let cells = self.splits.iter().map(|cell| &**cell).chain(found.values());
         let waited_for = cells.filter_map(|cell| {
             let name = cell.name.as_ref()?;
-            (!cell.is_idle.load(Relaxed)).then(|| (cell.mark.load(Relaxed), name))
+            (cell.is_idle.load(Relaxed) == 0).then(|| (cell.mark.load(Relaxed), name))
         });
         let splits: Vec<(i64, &String)> = waited_for.collect();
         let least = splits.iter().map(|split| split.0).min()?;
         let behind = splits.iter().filter(|split| split.0 == least);
         let names = behind.take(MOST_NAMED).map(|split| split.1.clone());
         Some((least, names.collect()))
+    }
+
+    pub(super) fn spread(&self) -> Spread {
+        self.spread
     }
 
     pub(super) fn set_front(&self, source: usize, subtask: usize, mark: i64) {
@@ -156,7 +201,7 @@ impl Board {
     }
 
     pub(crate) fn has_table(&self, lookup: usize) -> bool {
-        self.nodes[lookup].tables_behind.load(SeqCst) == 0
+        self.nodes[lookup].tables_behind.is_over()
     }
 
     pub(super) fn main_reader_ended(&self) {
@@ -164,7 +209,7 @@ impl Board {
     }
 
     pub(super) fn main_input_has_ended(&self) -> bool {
-        self.main_readers.load(SeqCst) == 0
+        self.main_readers.is_over()
     }
 
     pub(crate) fn note_letter(&self) {
@@ -177,8 +222,9 @@ impl Board {
         self.has_letters.load(SeqCst)
     }
 
-    fn count_down(&self, count: &AtomicUsize) {
-        if count.fetch_sub(1, SeqCst) == 1 {
+    fn count_down(&self, count: &Countdown) {
+        count.steps[self.spread.process].fetch_add(1, SeqCst);
+        if count.is_over() {
             self.wakers.iter().for_each(Waker::wake_by_ref);
         }
     }

@@ -1,0 +1,207 @@
+//! A process other than the first. It serves the leader's attempts, and shows the leader's report.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Sender;
+
+use super::door::{Purpose, Rebuff};
+use super::leader::Request;
+use super::link::Link;
+use super::{Door, deputy};
+use crate::letters::LetterStore;
+use crate::plan::Plan;
+use crate::runtime::running::Steering;
+use crate::runtime::{FlowFailure, FlowReport, OutageReport, Outcome, Report, Run};
+use crate::sync::lock;
+
+/// A leader that takes less to answer is only starting too.
+const WORTH_TELLING: Duration = Duration::from_millis(500);
+
+pub(in crate::runtime) struct Follower {
+    run: Run,
+    door: Arc<Door>,
+    report: Mutex<Report>,
+    leader: Mutex<Option<Arc<Link>>>,
+    /// By flow.
+    turns: HashMap<String, Turn>,
+    is_leaving: AtomicBool,
+}
+
+/// One attempt at a flow runs at a time.
+#[derive(Default)]
+struct Turn {
+    latest: Mutex<Option<Arc<Link>>>,
+    running: Mutex<()>,
+}
+
+impl Follower {
+    /// Holds `alive` until the job is over, or this process has left it.
+    pub(in crate::runtime) fn start(
+        run: Run,
+        plans: &[Plan],
+        door: Arc<Door>,
+        alive: Sender<Infallible>,
+    ) -> io::Result<Arc<Self>> {
+        let flows = plans.iter().map(FlowReport::planned).collect();
+        let follower = Arc::new(Follower {
+            report: Mutex::new(Report::new(run.info.name, flows)),
+            run,
+            door,
+            leader: Mutex::default(),
+            turns: plans
+                .iter()
+                .map(|plan| (plan.flow.clone(), Turn::default()))
+                .collect(),
+            is_leaving: AtomicBool::new(false),
+        });
+        let (server, member) = (follower.clone(), follower.clone());
+        let porter = follower.door.attend(move |purpose, (_, link)| {
+            if let Purpose::Attempt(flow) = purpose {
+                server.serve(&flow, &link);
+            }
+        })?;
+        let follow = move || {
+            member.follow();
+            member.is_leaving.store(true, SeqCst);
+            member.door.shut();
+            for turn in member.turns.values() {
+                lock(&turn.latest).take().inspect(|link| link.close());
+                drop(lock(&turn.running));
+            }
+            drop((porter, alive));
+        };
+        thread::Builder::new()
+            .name("follower".to_owned())
+            .spawn(follow)?;
+        Ok(follower)
+    }
+
+    fn serve(&self, flow: &str, link: &Arc<Link>) {
+        let Some(turn) = self.turns.get(flow) else {
+            return;
+        };
+        // The leader has given that one up, though word may not have come.
+        lock(&turn.latest)
+            .replace(link.clone())
+            .inspect(|earlier| earlier.close());
+        let _running = lock(&turn.running);
+        deputy::serve(&self.run, &self.door, flow, link, &|| {
+            self.is_leaving.load(SeqCst)
+        });
+        lock(&turn.latest).take_if(|latest| Arc::ptr_eq(latest, link));
+    }
+
+    fn is_idle(&self) -> bool {
+        self.turns.values().all(|turn| lock(&turn.latest).is_none())
+    }
+
+    /// Returns once the report is final.
+    fn follow(&self) {
+        let mut has_joined = false;
+        while let Some(link) = self.find_leader(has_joined) {
+            has_joined = true;
+            *lock(&self.leader) = Some(link.clone());
+            let outcome = self.listen(&link);
+            lock(&self.leader).take();
+            match outcome {
+                Ok(()) => break,
+                Err(error) => self.wait_because(self.door.loss(0, &error), true),
+            }
+        }
+        self.conclude(Outcome::Stopped, None);
+    }
+
+    fn find_leader(&self, has_joined: bool) -> Option<Arc<Link>> {
+        let since = Instant::now();
+        self.door.call(0, &Purpose::Join, |rebuff| {
+            let (reason, differs) = (
+                self.door.explain(0, &rebuff),
+                matches!(rebuff, Rebuff::Differs(_)),
+            );
+            // Once it has been a member, it is the leader that has changed, and may change back.
+            if differs && !has_joined {
+                self.conclude(Outcome::Refused, Some(FlowFailure::of(reason)));
+                return false;
+            }
+            if differs || since.elapsed() >= WORTH_TELLING {
+                self.wait_because(reason, differs);
+            }
+            !self.is_leaving.load(SeqCst)
+        })
+    }
+
+    fn listen(&self, link: &Link) -> io::Result<()> {
+        let letters = LetterStore::new(&self.run.state, self.run.info.name);
+        let mut was_idle = false;
+        loop {
+            let mut report: Report = link.receive()?;
+            report.find_letters_in(&letters);
+            let is_over = report.outcome != Outcome::Running;
+            *lock(&self.report) = report;
+            // The report after this process's last attempt has all that it did.
+            if is_over || was_idle {
+                let _ = link.send(&Request::Goodbye);
+                // If this side closed first, that could discard the goodbye.
+                while link.receive::<Report>().is_ok() {}
+                return Ok(());
+            }
+            was_idle = self.is_leaving.load(SeqCst) && self.is_idle();
+        }
+    }
+
+    fn wait_because(&self, reason: String, is_news: bool) {
+        for flow in &mut lock(&self.report).flows {
+            if flow.outcome == Outcome::Running && (is_news || flow.outages.is_empty()) {
+                let reason = reason.clone();
+                flow.outages = vec![OutageReport {
+                    operator: None,
+                    reason,
+                }];
+            }
+        }
+    }
+
+    fn conclude(&self, outcome: Outcome, failure: Option<FlowFailure>) {
+        let report = &mut *lock(&self.report);
+        let mut flows = std::mem::take(&mut report.flows);
+        for flow in flows
+            .iter_mut()
+            .filter(|flow| flow.outcome == Outcome::Running)
+        {
+            (flow.outcome, flow.failure) = (outcome, failure.clone());
+        }
+        *report = Report::new(self.run.info.name, flows);
+    }
+}
+
+impl Steering for Follower {
+    fn run(&self) -> &Run {
+        &self.run
+    }
+
+    fn report(&self) -> Report {
+        lock(&self.report).clone()
+    }
+
+    /// Only this process leaves, after a checkpoint. The others wait for it.
+    fn stop(&self) {
+        self.door.shut();
+        self.is_leaving.store(true, SeqCst);
+    }
+
+    fn set_paused(&self, flow: &str, is_paused: bool) -> bool {
+        let leader = lock(&self.leader)
+            .clone()
+            .filter(|_| self.turns.contains_key(flow));
+        leader.is_some_and(|link| {
+            link.send(&Request::Pause(flow.to_owned(), is_paused))
+                .is_ok()
+        })
+    }
+}

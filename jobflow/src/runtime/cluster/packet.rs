@@ -1,0 +1,259 @@
+//! An event as bytes: its records and then its keys in the codec, a header, and where that starts.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Sender;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use crate::operator::{Casualty, Event, Signal};
+use crate::record::{Batch, Cargo, Locator, Origin, Ticket, codec};
+use crate::shell::{Description, Failure, Kind, Stored, Subject, guard};
+use crate::sync::lock;
+
+#[derive(Serialize, Deserialize)]
+enum Header {
+    Signal(Signal),
+    Records(Manifest),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Manifest {
+    count: usize,
+    /// Where the keys start, if there are any.
+    keys: Option<usize>,
+    /// Each as its difference from the one before, which is short.
+    times: Vec<i64>,
+    lane: u64,
+    origins: Origins,
+    /// Its ticket's age, and the number by which it is given back if its source waits for that.
+    ticket: Option<(Duration, Option<u64>)>,
+    /// The rows that could not be encoded.
+    missing: Vec<(usize, Description)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Origins {
+    sources: IndexSet<String>,
+    /// For each row, its source, line and offset.
+    places: Vec<(usize, Option<u64>, Option<u64>)>,
+}
+
+impl Locator for Origins {
+    fn locate(&self, row: u64) -> Origin {
+        let (source, line, offset) = self.places[row as usize];
+        let source = self.sources[source].clone();
+        Origin {
+            source,
+            line,
+            offset,
+        }
+    }
+}
+
+/// The tickets of one worker's batches that are now in other processes, and the next one's number.
+#[derive(Clone, Default)]
+pub(super) struct Loans(Arc<Mutex<(HashMap<u64, Arc<Ticket>>, u64)>>);
+
+impl Loans {
+    fn lend(&self, ticket: Arc<Ticket>) -> u64 {
+        let (tickets, number) = &mut *lock(&self.0);
+        *number += 1;
+        tickets.insert(*number, ticket);
+        *number
+    }
+
+    pub(super) fn end(&self, number: u64) {
+        let ticket = lock(&self.0).0.remove(&number);
+        drop(ticket);
+    }
+}
+
+/// Tells a worker's bridge to give a ticket back to a subtask.
+#[derive(Clone)]
+pub(super) struct Lender {
+    pub(super) subtask: usize,
+    pub(super) returns: Sender<(usize, u64)>,
+    pub(super) waker: Waker,
+}
+
+struct Loan(Lender, u64);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // With no bridge, the attempt is over.
+        let _ = self.0.returns.send((self.0.subtask, self.1));
+        self.0.waker.wake_by_ref();
+    }
+}
+
+pub(super) fn pack(event: Event, cargo: &Cargo, loans: &Loans, bytes: &mut Vec<u8>) {
+    let header = match event {
+        Event::Signal(signal) => Header::Signal(signal),
+        Event::Records(batch) => Header::Records(pack_batch(batch, cargo, loans, bytes)),
+        Event::Casualty(_) => unreachable!("the first operator of a chain takes it"),
+    };
+    let start = bytes.len() as u64;
+    codec::append(bytes, &header).expect("a header is plain data");
+    bytes.extend(start.to_le_bytes());
+}
+
+fn pack_batch(batch: Batch, cargo: &Cargo, loans: &Loans, bytes: &mut Vec<u8>) -> Manifest {
+    let mut manifest = Manifest {
+        count: batch.len(),
+        lane: batch.lane,
+        ..Manifest::default()
+    };
+    let encode = |rows: Range<usize>, records: &mut Vec<u8>, keys: &mut Vec<u8>| {
+        let ends = (records.len(), keys.len());
+        guard(|| Ok((cargo.encode)(&batch, rows, records, keys)?)).inspect_err(|_| {
+            records.truncate(ends.0);
+            keys.truncate(ends.1);
+        })
+    };
+    let mut keys = Vec::new();
+    if encode(0..batch.len(), bytes, &mut keys).is_err() {
+        for row in 0..batch.len() {
+            if let Err(failure) = encode(row..row + 1, bytes, &mut keys) {
+                manifest.missing.push((row, failure.describe()));
+            }
+        }
+    }
+    manifest.keys = (!keys.is_empty()).then_some(bytes.len());
+    bytes.append(&mut keys);
+    let before = [0].iter().chain(&batch.times);
+    let steps = batch.times.iter().zip(before);
+    manifest.times = steps
+        .map(|(time, before)| time.wrapping_sub(*before))
+        .collect();
+    for origin in (0..batch.len()).map_while(|row| batch.origin(row)) {
+        let (source, _) = manifest.origins.sources.insert_full(origin.source);
+        (manifest.origins.places).push((source, origin.line, origin.offset));
+    }
+    manifest.ticket = batch.ticket.map(|ticket| {
+        let (age, is_awaited) = (ticket.read_at.elapsed(), ticket.held.is_some());
+        (age, is_awaited.then(|| loans.lend(ticket)))
+    });
+    manifest
+}
+
+/// One channel's way of making events of bytes.
+pub(super) struct Unpacker {
+    pub(super) cargo: Cargo,
+    pub(super) lender: Lender,
+    /// Which input of its operator it is.
+    pub(super) input: usize,
+    /// Whether results would be wrong without one of its rows, as with partial results or a table.
+    pub(super) is_vital: bool,
+}
+
+impl Unpacker {
+    pub(super) fn unpack(&self, bytes: &[u8], events: &mut VecDeque<Event>) {
+        let (bytes, start) = bytes.split_last_chunk().expect(SAME_PROGRAM);
+        let (columns, header) = bytes.split_at(u64::from_le_bytes(*start) as usize);
+        match codec::decode(header).expect(SAME_PROGRAM) {
+            Header::Signal(signal) => events.push_back(Event::Signal(signal)),
+            Header::Records(manifest) => self.unpack_batch(manifest, columns, events),
+        }
+    }
+
+    fn unpack_batch(&self, mut manifest: Manifest, columns: &[u8], events: &mut VecDeque<Event>) {
+        let mut time = 0_i64;
+        for step in &mut manifest.times {
+            time = time.wrapping_add(*step);
+            *step = time;
+        }
+        let (records, keys) = columns.split_at(manifest.keys.unwrap_or(columns.len()));
+        let whole =
+            (manifest.missing.is_empty()).then(|| self.decode(records, keys, manifest.count));
+        let mut rows = Vec::from_iter(0..manifest.count as u64);
+        let mut batch = match whole {
+            Some(Ok(batch)) => batch,
+            _ => {
+                let Some(batch) = self.salvage(&manifest, (records, keys), &mut rows, events)
+                else {
+                    return;
+                };
+                let times = rows
+                    .iter()
+                    .filter_map(|&row| manifest.times.get(row as usize));
+                manifest.times = times.copied().collect();
+                batch
+            }
+        };
+        (batch.times, batch.lane) = (manifest.times, manifest.lane);
+        if !manifest.origins.places.is_empty() {
+            batch.origins.marks = rows;
+            batch.origins.locator = Some(Arc::new(manifest.origins));
+        }
+        batch.ticket = manifest.ticket.map(|(age, loan)| {
+            let now = Instant::now();
+            Arc::new(Ticket {
+                read_at: now.checked_sub(age).unwrap_or(now),
+                held: loan.map(|number| Box::new(Loan(self.lender.clone(), number)) as _),
+            })
+        });
+        events.push_back(Event::Records(batch));
+    }
+
+    fn decode(&self, records: &[u8], keys: &[u8], count: usize) -> Result<Batch, Failure> {
+        guard(|| Ok((self.cargo.decode)(records, keys, count)?))
+    }
+
+    /// Decodes row by row, and leaves in `rows` those that have made it.
+    #[cold]
+    fn salvage(
+        &self,
+        manifest: &Manifest,
+        (mut records, mut keys): (&[u8], &[u8]),
+        rows: &mut Vec<u64>,
+        events: &mut VecDeque<Event>,
+    ) -> Option<Batch> {
+        let mut missing = manifest.missing.iter().peekable();
+        let mut saved: Option<Batch> = None;
+        rows.retain(|&row| {
+            let (kind, verb, cause, record) = match missing.next_if(|it| it.0 == row as usize) {
+                Some((_, cause)) => {
+                    let record = Stored::Unavailable(cause.error.clone());
+                    (Kind::Encode, "sent to", cause.clone(), record)
+                }
+                None => {
+                    let record = codec::split_first(&mut records);
+                    match self.decode(record, codec::split_first(&mut keys), 1) {
+                        Ok(one) => {
+                            match &mut saved {
+                                Some(saved) => saved.append(one),
+                                None => saved = Some(one),
+                            }
+                            return true;
+                        }
+                        Err(failure) => {
+                            let record = Stored::Record(record.to_vec());
+                            (Kind::Decode, "read back in", failure.describe(), record)
+                        }
+                    }
+                }
+            };
+            let origins = &manifest.origins;
+            let message = format!("the record cannot be {verb} another process: {cause}");
+            events.push_back(Event::Casualty(Box::new(Casualty {
+                failure: Failure::of_kind(kind, message),
+                is_vital: self.is_vital,
+                subject: Subject {
+                    record,
+                    origin: (!origins.places.is_empty()).then(|| origins.locate(row)),
+                    event_time: manifest.times.get(row as usize).copied(),
+                    input: Some(self.input),
+                },
+            })));
+            false
+        });
+        saved
+    }
+}
+
+const SAME_PROGRAM: &str = "the peer has proved the secret, and is the same program";

@@ -1,0 +1,3 @@
+//! x
+#[path = "e2e/cluster/mod.rs"]
+mod cluster;
