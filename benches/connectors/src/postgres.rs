@@ -48,6 +48,9 @@ pub(crate) fn sink(records: u64) -> Result<()> {
         .build()?;
     let (client, connection) = runtime.block_on(tokio_postgres::connect(&url, NoTls))?;
     runtime.spawn(connection);
+    // The tests do without it, but commits have their cost only with it.
+    runtime.block_on(client.batch_execute("ALTER SYSTEM SET fsync = on"))?;
+    runtime.block_on(client.batch_execute("SELECT pg_reload_conf()"))?;
     let round = |load: &dyn Fn() -> Result<()>| {
         runtime.block_on(client.batch_execute(TABLE))?;
         runtime.block_on(client.batch_execute("CHECKPOINT"))?;

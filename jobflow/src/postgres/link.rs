@@ -1,12 +1,11 @@
 //! One connection, for a thread that may block. It notices a server that has stopped answering.
 
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::types::ToSql;
@@ -22,6 +21,9 @@ const SUSPICION: Duration = secs(2);
 /// The longest time between two such questions.
 const LONGEST_TRUST: Duration = secs(10);
 
+/// How long a link that is no longer needed waits to tell the server so.
+const GOODBYE: Duration = millis(200);
+
 /// Transactions stay open while the flow waits, but not after its machine has vanished.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = 0; SET tcp_keepalives_idle = 30; \
     SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3";
@@ -33,8 +35,26 @@ pub(super) struct Link {
     pub(super) server: Server,
     /// The server's process for this connection.
     process: Option<i32>,
-    /// Once this is set, a slow request is cancelled.
-    pub(super) is_abandoned: Arc<AtomicBool>,
+    hang_up: HangUp,
+}
+
+/// Has links give up what they wait for, with `Closed`, when their flow is over.
+#[derive(Clone, Default)]
+pub(super) struct HangUp(watch::Sender<bool>);
+
+impl HangUp {
+    pub(super) fn ask(&self) {
+        self.0.send_replace(true);
+    }
+
+    /// The result of `work`, unless it is given up.
+    async fn unless_asked<R>(&self, work: impl Future<Output = R>) -> Result<R, ConnectorError> {
+        let mut asked = self.0.subscribe();
+        match select(pin!(work), pin!(asked.wait_for(|&is_asked| is_asked))).await {
+            Either::Left((result, _)) => Ok(result),
+            Either::Right(_) => Err(ConnectorError::Closed),
+        }
+    }
 }
 
 struct Driver {
@@ -44,14 +64,21 @@ struct Driver {
 
 impl Link {
     /// `settings` are statements for the start of the session.
-    pub(super) fn open(server: &Server, settings: &str) -> Result<Self, ConnectorError> {
+    pub(super) fn open(
+        server: &Server,
+        settings: &str,
+        hang_up: &HangUp,
+    ) -> Result<Self, ConnectorError> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let (client, connection) = match runtime.block_on(connect(server)) {
+        let connected = runtime.block_on(hang_up.unless_asked(connect(server)));
+        let explained =
+            |error: Option<Error>| error.map_or_else(|| silence(server), |it| server.blame(&it));
+        let (client, connection) = match connected.and_then(|it| it.map_err(explained)) {
             Ok(connected) => connected,
             Err(error) => {
                 // A lookup of the host's name may still be under way.
                 runtime.shutdown_background();
-                return Err(error.map_or_else(|| silence(server), |it| server.blame(&it)));
+                return Err(error);
             }
         };
         let mut link = Link {
@@ -62,7 +89,7 @@ impl Link {
             },
             server: server.clone(),
             process: None,
-            is_abandoned: Arc::default(),
+            hang_up: hang_up.clone(),
         };
         let process = link.text(&format!("SELECT pg_backend_pid(); {SETTINGS}; {settings}"))?;
         link.process = process.and_then(|text| text.parse().ok());
@@ -121,15 +148,22 @@ impl Link {
 
     /// Ends when there is no use in waiting any longer.
     async fn watch(&self) -> ConnectorError {
+        match self.hang_up.unless_asked(self.await_silence()).await {
+            Ok(outage) => outage,
+            Err(closed) => {
+                // Or the server would go on with it until it next writes to the connection.
+                let token = self.client.cancel_token();
+                let _ = timeout(GOODBYE, token.cancel_query(self.server.tls.clone())).await;
+                closed
+            }
+        }
+    }
+
+    async fn await_silence(&self) -> ConnectorError {
         let mut trust = self.process.map_or(self.server.patience(), |_| SUSPICION);
         loop {
             sleep(trust).await;
             trust = LONGEST_TRUST.min(trust * 2);
-            if self.is_abandoned.load(Ordering::Relaxed) {
-                let token = self.client.cancel_token();
-                let _ = timeout(SUSPICION, token.cancel_query(self.server.tls.clone())).await;
-                return ConnectorError::Closed;
-            }
             if timeout(self.server.patience(), self.is_alive()).await != Ok(true) {
                 return silence(&self.server);
             }
@@ -166,7 +200,7 @@ fn silence(server: &Server) -> ConnectorError {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        let goodbye = async { timeout(millis(100), &mut self.connection).await };
+        let goodbye = async { timeout(GOODBYE, &mut self.connection).await };
         let _ = self.runtime.block_on(goodbye);
     }
 }

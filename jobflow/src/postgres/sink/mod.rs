@@ -96,6 +96,7 @@ impl<T: Record> Sink<T> for PostgresTable {
     }
 
     fn close(&self) {
+        self.target.hang_up.ask();
         self.output().close();
     }
 }

@@ -8,7 +8,7 @@ use super::table::Table;
 use crate::Secret;
 use crate::connector::ConnectorError;
 use crate::postgres::error::explain;
-use crate::postgres::link::Link;
+use crate::postgres::link::{HangUp, Link};
 use crate::postgres::server::{Purpose, Server};
 use crate::record::Shape;
 use crate::write_ahead::{Destination, Guarantee};
@@ -25,17 +25,18 @@ pub(super) struct Target {
     pub(super) name: String,
     /// The columns to upsert by.
     pub(super) key: Option<Vec<String>>,
+    pub(super) hang_up: HangUp,
     found: Arc<OnceLock<Arc<Table>>>,
 }
 
 impl Target {
     pub(super) fn new(url: Secret, name: String) -> Self {
-        let (key, found) = (None, Arc::default());
         Target {
             url,
             name,
-            key,
-            found,
+            key: None,
+            hang_up: HangUp::default(),
+            found: Arc::default(),
         }
     }
 
@@ -67,7 +68,11 @@ impl Target {
     }
 
     fn link(&self) -> Result<Link, ConnectorError> {
-        Link::open(&Server::new(&self.url, Purpose::Write)?, SETTINGS)
+        Link::open(
+            &Server::new(&self.url, Purpose::Write)?,
+            SETTINGS,
+            &self.hang_up,
+        )
     }
 
     fn find(&self, link: &Link) -> Result<Arc<Table>, ConnectorError> {

@@ -1,8 +1,6 @@
 //! The thread that runs a query, through outages, and queues its rows for the reader.
 
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,7 +13,7 @@ use super::polled::Growing;
 use super::position::Position;
 use super::{Query, once};
 use crate::connector::{ConnectorError, Subtask};
-use crate::postgres::link::Link;
+use crate::postgres::link::{HangUp, Link};
 use crate::secs;
 use crate::shell::Directive;
 
@@ -39,7 +37,7 @@ pub(super) struct Feed {
     pub(super) news: Sender<News>,
     /// Nothing is sent here. It is disconnected with the reader.
     pub(super) reader: Receiver<()>,
-    pub(super) is_abandoned: Arc<AtomicBool>,
+    pub(super) hang_up: HangUp,
     pub(super) subtask: Subtask,
 }
 
@@ -71,8 +69,7 @@ impl Feed {
         position: &mut Position,
         attempts: &mut u32,
     ) -> Result<(), ConnectorError> {
-        let mut link = query.connect()?;
-        link.is_abandoned = self.is_abandoned.clone();
+        let link = query.connect(&self.hang_up)?;
         let (header, polled) = query.examine(&link)?;
         self.subtask.end_outage();
         *attempts = 0;

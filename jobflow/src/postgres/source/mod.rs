@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::link::Link;
+use super::link::{HangUp, Link};
 use super::server::{Purpose, Server, describe};
 use crate::connector::{ConnectorError, DecodeAgain, Source, Subtask};
 use crate::{Record, Secret};
@@ -81,8 +81,8 @@ impl<T> PostgresQuery<T> {
 }
 
 impl Query {
-    fn connect(&self) -> Result<Link, ConnectorError> {
-        Link::open(&Server::new(&self.url, Purpose::Read)?, SETTINGS)
+    fn connect(&self, hang_up: &HangUp) -> Result<Link, ConnectorError> {
+        Link::open(&Server::new(&self.url, Purpose::Read)?, SETTINGS, hang_up)
     }
 
     /// Checks the query without running it.
@@ -127,7 +127,7 @@ impl<T: Record> Source for PostgresQuery<T> {
     }
 
     fn splits(&self, _: usize) -> Result<Vec<Position>, ConnectorError> {
-        let link = self.query.connect()?;
+        let link = self.query.connect(&HangUp::default())?;
         let (header, polled) = self.query.examine(&link)?;
         (header.fit::<T>()).map_err(|reason| link.server.refusal(&reason))?;
         polled.map(|it| it.refuse_nulls(&link)).transpose()?;
@@ -142,7 +142,7 @@ impl<T: Record> Source for PostgresQuery<T> {
         if matches!(position, Position::Once(prefix) if prefix.has_ended) {
             return Ok(());
         }
-        let link = self.query.connect()?;
+        let link = self.query.connect(&HangUp::default())?;
         let (header, _) = self.query.examine(&link)?;
         (header.fit::<T>()).map_err(|reason| link.server.refusal(&reason))?;
         match position {

@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{thread, vec};
 
 use bytes::Bytes;
@@ -15,6 +14,7 @@ use super::polled::Growing;
 use super::position::Position;
 use crate::Record;
 use crate::connector::{ConnectorError, Emitter, Locator, Origin, Reader, Status, Subtask};
+use crate::postgres::link::HangUp;
 use crate::postgres::server::describe;
 
 /// How many pieces the feed may be ahead.
@@ -26,7 +26,7 @@ const BYTES_PER_POLL: usize = 1 << 20;
 pub struct QueryReader<T> {
     news: Receiver<News>,
     _presence: Sender<()>,
-    is_abandoned: Arc<AtomicBool>,
+    hang_up: HangUp,
     place: Arc<Place>,
     position: Position,
     header: Header,
@@ -62,13 +62,13 @@ impl<T: Record> QueryReader<T> {
         let feed = Feed {
             news: sender,
             reader,
-            is_abandoned: Arc::default(),
+            hang_up: HangUp::default(),
             subtask: subtask.clone(),
         };
         let started = QueryReader {
             news,
             _presence: presence,
-            is_abandoned: feed.is_abandoned.clone(),
+            hang_up: feed.hang_up.clone(),
             place: Arc::new(Place(describe(&query.url))),
             position: position.clone(),
             header: Header::default(),
@@ -152,6 +152,6 @@ impl<T: Record> Reader for QueryReader<T> {
 
 impl<T> Drop for QueryReader<T> {
     fn drop(&mut self) {
-        self.is_abandoned.store(true, Ordering::Relaxed);
+        self.hang_up.ask();
     }
 }

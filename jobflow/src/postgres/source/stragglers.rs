@@ -15,11 +15,12 @@ use crate::{millis, secs};
 /// A wait that is longer is reported.
 const USUAL_WAIT: Duration = secs(3);
 
-/// Every transaction holds a lock. The server's own have no user, and those of a source only read.
+/// Every transaction locks its own id. The server's own have no user, and those of a source only read.
 const OPEN: &str = "SELECT DISTINCT virtualtransaction, pid \
     FROM pg_locks JOIN pg_stat_activity USING (pid) \
     WHERE datname = current_database() AND usesysid IS NOT NULL AND pid <> pg_backend_pid() \
-        AND application_name <> $1 AND (mode = 'RowExclusiveLock' OR NOT $2)";
+        AND application_name <> $1 \
+        AND CASE WHEN $2 THEN mode = 'RowExclusiveLock' ELSE locktype = 'virtualxid' END";
 
 pub(super) struct Stragglers {
     /// To draw from a sequence is to write, but `now()` is fixed when a transaction begins.

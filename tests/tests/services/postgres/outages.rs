@@ -8,6 +8,7 @@ use super::*;
 
 const ITEMS: &str = "CREATE TABLE items (id int)";
 const COUNTS: &str = "SELECT count(*), count(DISTINCT id) FROM items";
+const WRITERS: &str = "SELECT count(*) FROM pg_locks WHERE relation = 'items'::regclass AND mode = 'RowExclusiveLock'";
 
 /// A job that writes from a source which cannot replay.
 fn writer(database: &Database, url: &str) -> (ChannelSender<(i32,)>, Runner<Blank>) {
@@ -33,9 +34,7 @@ fn a_crash_of_the_server_loses_nothing_that_cannot_be_replayed() {
         let running = runner.checkpoint_interval(None).start().unwrap();
         let send = |ids: std::ops::Range<i32>| ids.for_each(|id| sender.send((id,)).unwrap());
         send(0..100);
-        let writers = "SELECT count(*) FROM pg_locks WHERE relation = 'items'::regclass
-            AND mode = 'RowExclusiveLock'";
-        database.await_row(writers, "1");
+        database.await_row(WRITERS, "1");
         server.stop();
         send(100..200);
         wait_until(|| {
@@ -78,14 +77,16 @@ fn a_frozen_server_is_noticed_and_the_transaction_left_there_is_ended() {
     with_database("CREATE TABLE items (id int UNIQUE)", |database| {
         let relay = Relay::before(&database.url);
         let (sender, runner) = writer(&database, &relay.url);
-        let running = runner.start().unwrap();
+        let running = runner.checkpoint_interval(None).start().unwrap();
         sender.send((1,)).unwrap();
+        database.await_row(WRITERS, "1");
         relay.set(Line::Frozen);
+        sender.send((2,)).unwrap();
         assert_has(&await_outage(&running), "it does not answer");
         relay.set(Line::Clear);
         drop(sender);
         assert_eq!(finished(running.wait()), []);
-        assert_eq!(database.run(COUNTS), ["1|1"]);
+        assert_eq!(database.run(COUNTS), ["2|2"]);
     });
 }
 
@@ -132,5 +133,26 @@ fn an_interrupted_query_goes_on_unless_what_it_gave_has_changed() {
             &format!("{:?}", report.flows[0].failure),
             "no longer begins with those",
         );
+    });
+}
+
+#[test]
+fn a_stop_cancels_what_the_server_is_still_busy_with() {
+    let schema = "CREATE TABLE items (id int, slow text DEFAULT pg_sleep(600)::text)";
+    with_database(schema, |database| {
+        let (sender, runner) = writer(&database, &database.url);
+        let url = database.url.clone();
+        let runner = runner.with_flow("reader", move |env, _| {
+            let query = Postgres::query::<i32>(&url, "SELECT 1 FROM pg_sleep(600)");
+            env.source(query).sink(Collect::new());
+        });
+        let running = runner.stop_deadline(millis(200)).start().unwrap();
+        sender.send((1,)).unwrap();
+        let sleepers = "SELECT count(*) FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'PgSleep'";
+        database.await_row(sleepers, "2");
+        running.stop();
+        assert_eq!(running.wait().dead(), 0);
+        database.await_row(sleepers, "0");
     });
 }

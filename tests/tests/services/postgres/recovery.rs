@@ -1,5 +1,6 @@
-//! Savepoints, and runs that take over from others.
+//! Going on from checkpoints and savepoints.
 
+use jobflow::testing::{Delivery, check_sink, check_source};
 use jobflow_tests::PATIENCE;
 
 use super::*;
@@ -68,4 +69,25 @@ fn a_resumed_flow_keeps_the_table_that_a_query_gave_it() {
             }
         },
     );
+}
+
+#[test]
+fn the_sink_and_the_source_pass_the_conformance_kit() {
+    with_database(TABLES, |database| {
+        let rows = Vec::from_iter((0..12).map(|id| (id,)));
+        let published = || {
+            let ids = database.run("TABLE copies").into_iter();
+            ids.map(|id| (id.parse::<i32>().unwrap(),)).collect()
+        };
+        check_sink(
+            || database.table("copies"),
+            Delivery::ExactlyOnce,
+            &rows,
+            published,
+        );
+        let query =
+            || Postgres::query::<(i32,)>(&database.url, "SELECT id, id / 5 AS fifth FROM copies");
+        check_source(query, &rows);
+        check_source(|| query().poll_by("fifth", millis(5)), &rows);
+    });
 }

@@ -80,7 +80,9 @@ impl Relay {
                 _ => {}
             }
         }
-        let _ = to.shutdown(Shutdown::Both);
+        if self.line() != Line::Frozen {
+            let _ = to.shutdown(Shutdown::Both);
+        }
     }
 }
 

@@ -190,3 +190,21 @@ fn a_query_is_read_no_faster_than_the_flow_takes_it() {
         database.await_row(&format!("SELECT count(*) {sessions}"), "0");
     });
 }
+
+#[test]
+fn a_poll_by_time_does_not_wait_for_a_sink_that_is_idle() {
+    with_database(EVENTS, |database| {
+        database.run("CREATE TABLE copies (name text)");
+        let runner = database.runner(|env, it| {
+            let events = Postgres::query::<Event>(&it.url, "TABLE events");
+            env.source(events.poll_by("at", millis(5)))
+                .sink(it.table("copies"));
+        });
+        let running = runner.start().unwrap();
+        for count in ["1", "2"] {
+            database.run("INSERT INTO events (name) VALUES ('a')");
+            database.await_row("SELECT count(*) FROM copies", count);
+        }
+        assert_eq!(stop(running), []);
+    });
+}
