@@ -1,4 +1,5 @@
-//! A job from PostgreSQL to PostgreSQL, for tests that kill it.
+//! A job from PostgreSQL to PostgreSQL, for tests that kill it. Stored checkpoints of it are
+//! fixtures, so its operators and its query stay as they are.
 
 use std::thread;
 use std::time::Duration;

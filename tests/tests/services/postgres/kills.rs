@@ -3,7 +3,7 @@
 
 use std::process::{Child, Stdio};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use jobflow_tests::Program;
 use rustix::process::{Pid, Signal, kill_process};
@@ -114,4 +114,28 @@ fn a_job_whose_server_is_frozen_exits_at_a_signal_and_the_next_goes_on() {
         let counts = database.run("SELECT count(*), count(DISTINCT id) FROM copies");
         assert_eq!(counts, ["9990|9990"]);
     });
+}
+
+/// Each was stored just before a kill. It holds entries 1 to 20, which had not been committed.
+#[test]
+fn stored_checkpoints_stay_readable() {
+    const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/postgres-v1");
+    for (name, options, last) in [("once", "", 20), ("polled", "--poll-by batch", 25)] {
+        with_database(TABLES, move |database| {
+            database.run("INSERT INTO entries SELECT n, n / 8 FROM generate_series(16, 25) n");
+            let (program, url) = (program(), &database.url);
+            let stored = fs::read(format!("{FIXTURES}/{name}.checkpoint")).unwrap();
+            program.write(
+                "state/archive/archive/checkpoints/0000000002.checkpoint",
+                stored,
+            );
+            let arguments = format!("run --url {url} --state state --overwrite {options}");
+            let mut child = spawn(&program, &arguments);
+            let totals =
+                "SELECT count(*), sum(id) = (SELECT sum(sum) FROM sums), max(id) FROM copies";
+            database.await_row(totals, &format!("{last}|t|{last}"));
+            child.kill().unwrap();
+            child.wait().unwrap();
+        });
+    }
 }
