@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 use indicatif::HumanCount;
 
 use crate::letters::Payload;
+pub(super) use crate::letters::groups::shorten;
 
 /// Characters that a terminal obeys, or that reorder the text around them.
 fn is_active(c: char) -> bool {
@@ -49,15 +50,6 @@ pub(super) fn json(json: String) -> String {
         }
     }
     escaped
-}
-
-/// At most `limit` characters, and an ellipsis if there were more.
-pub(super) fn shorten(text: impl Display, limit: usize) -> String {
-    let text = text.to_string();
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
 }
 
 /// `1 record`, `9,430 records`.

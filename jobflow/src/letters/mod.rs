@@ -6,7 +6,11 @@
 mod archive;
 mod files;
 mod format;
+#[cfg(feature = "cli")]
+pub(crate) mod groups;
 mod letter;
+#[cfg(feature = "cli")]
+pub(crate) mod pattern;
 #[cfg(feature = "s3")]
 mod pieces;
 mod segment;

@@ -8,10 +8,10 @@ use indicatif::HumanCount;
 
 use super::choice::Choice;
 use super::export::write_each;
-use super::groups::{Group, Groups, Section, Variety};
 use crate::cli::output::{self, BOLD, DIM, paint, table};
 use crate::cli::{Abort, Exit, args, text};
 use crate::job::JobEntry;
+use crate::letters::groups::{Group, Groups, Section, Variety};
 
 pub(super) fn list(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit, Abort> {
     let (choice, mut exit) = (Choice::new(job, args)?, Exit::Done);

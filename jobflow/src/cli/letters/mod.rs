@@ -2,9 +2,7 @@
 
 mod choice;
 mod export;
-mod groups;
 mod list;
-mod pattern;
 mod resolve;
 mod show;
 

@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::DeadLetter;
 use super::pattern::pattern;
-use crate::cli::text;
-use crate::letters::DeadLetter;
 use crate::shell::Kind;
 
 /// How many errors of one operator are told apart: some hundreds of kilobytes.
@@ -19,7 +19,7 @@ const ERROR_CHARS: usize = 160;
 
 /// By flow and operator.
 #[derive(Default)]
-pub(super) struct Groups(BTreeMap<(String, String), Errors>);
+pub(crate) struct Groups(BTreeMap<(String, String), Errors>);
 
 struct Errors {
     site: String,
@@ -30,12 +30,12 @@ struct Errors {
 }
 
 /// Letters with alike errors, and the first of them as an example.
-pub(super) struct Group {
-    pub(super) kind: Kind,
-    pub(super) count: u64,
-    pub(super) variety: Variety,
-    pub(super) id: String,
-    pub(super) error: String,
+pub(crate) struct Group {
+    pub(crate) kind: Kind,
+    pub(crate) count: u64,
+    pub(crate) variety: Variety,
+    pub(crate) id: String,
+    pub(crate) error: String,
     /// The hash of the example's whole error.
     exact: u64,
     line: Option<u32>,
@@ -43,18 +43,18 @@ pub(super) struct Group {
 
 /// How much the errors of a group differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Variety {
+pub(crate) enum Variety {
     Same,
     Similar,
     Mixed,
 }
 
 /// One operator's groups, the largest first.
-pub(super) struct Section {
-    pub(super) flow: String,
-    pub(super) operator: String,
-    pub(super) site: String,
-    pub(super) groups: Vec<Group>,
+pub(crate) struct Section {
+    pub(crate) flow: String,
+    pub(crate) operator: String,
+    pub(crate) site: String,
+    pub(crate) groups: Vec<Group>,
 }
 
 impl FromIterator<DeadLetter> for Groups {
@@ -67,7 +67,7 @@ impl FromIterator<DeadLetter> for Groups {
                 count: 1,
                 variety: Variety::Same,
                 id: letter.id,
-                error: text::shorten(&message, ERROR_CHARS),
+                error: shorten(&message, ERROR_CHARS),
                 exact: xxh3_64(message.as_bytes()),
                 line: letter.failure.raised_at.map(|location| location.line),
             };
@@ -84,7 +84,7 @@ impl FromIterator<DeadLetter> for Groups {
 }
 
 impl Groups {
-    pub(super) fn into_sections(self) -> Vec<Section> {
+    pub(crate) fn into_sections(self) -> Vec<Section> {
         let section = |((flow, operator), errors): (_, Errors)| Section {
             flow,
             operator,
@@ -133,5 +133,14 @@ impl Group {
         if other.exact != self.exact {
             self.variety = if_different;
         }
+    }
+}
+
+/// At most `limit` characters, and an ellipsis if there were more.
+pub(crate) fn shorten(text: impl Display, limit: usize) -> String {
+    let text = text.to_string();
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
     }
 }

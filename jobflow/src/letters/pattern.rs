@@ -1,7 +1,7 @@
 //! What is left of an error's text without the values that it quotes from its record.
 
 /// Replaces each quoted value, and each word with a digit in it, by a mark.
-pub(super) fn pattern(message: &str) -> String {
+pub(crate) fn pattern(message: &str) -> String {
     let mut pattern = String::with_capacity(message.len());
     let mut rest = message;
     while let Some(first) = rest.chars().next() {
