@@ -63,13 +63,15 @@ pub use record::{Key, Origin, Record};
 #[cfg(feature = "cluster")]
 pub use runtime::Cluster;
 pub use runtime::{
-    CheckpointReport, FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome,
-    OverdueReport, RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner,
-    Running, SlaReport, StartError, Stay, Stayed, Supervision, WatermarkReport,
+    ChainReport, CheckpointReport, EdgeReport, EdgeRoute, FlowFailure, FlowReport, Health,
+    LatencyReport, LoadReport, OperatorReport, OutageReport, Outcome, OverdueReport, Phase,
+    RecentCheckpoint, RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner,
+    Running, SlaReport, StallCause, StallReport, StartError, Stay, Stayed, SubtaskReport,
+    Supervision, WatermarkReport,
 };
 pub use shell::{
-    CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler, Failure,
-    Fault, Kind, Location, Retry,
+    BreakerState, CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler,
+    Failure, Fault, Kind, Location, Retry,
 };
 pub use state::{List, Map, Set, State};
 pub use stdio::Stdin;

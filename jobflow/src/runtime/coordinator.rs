@@ -222,6 +222,8 @@ impl Coordinator {
             .operators
             .iter()
             .map(|operator| operator.state.as_ref());
+        let parts = (states.clone()).map(|state| state.map_or(&[][..], |state| &state.parts));
+        self.history.note_states(parts);
         self.standings = Standing::of_all(&flow.plan, states);
 
         let counts: Vec<Counts> = mem::take(&mut checkpoint.operators)
@@ -243,7 +245,7 @@ impl Coordinator {
         let storing = started.elapsed().saturating_sub(self.waited.take());
         let cost = storing + saving / flow.plan.workers().max(1) as u32;
         self.history
-            .note_checkpoint(checkpoint.number, bytes, cost, longest_pause);
+            .note_checkpoint(&checkpoint, bytes, cost, longest_pause);
         self.last = checkpoint;
         Ok(cost)
     }

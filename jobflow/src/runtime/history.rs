@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{FlowFailure, OverdueReport};
 use crate::checkpoint::{Checkpoint, Stage};
+use crate::state::Saved;
 use crate::sync::lock;
-use crate::task::SlaMeter;
+use crate::task::{Latencies, SlaMeter};
 use crate::time::{Now, show};
 
 /// A flow that restarts for ever must not grow. The first stays, as it has the first cause.
 const MAX_RESTARTS: usize = 20;
+
+const MAX_RECENT_CHECKPOINTS: usize = 20;
 
 /// The checkpoint from which a flow went on when its job started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +57,7 @@ pub struct RestartReport {
 }
 
 /// The checkpoints that a flow has taken since its job started.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CheckpointReport {
     /// How many.
@@ -63,10 +66,30 @@ pub struct CheckpointReport {
     pub latest: u64,
     /// Its size.
     pub bytes: u64,
+    /// When it was taken, in milliseconds since the epoch.
+    pub latest_time: Option<i64>,
+    /// The time spent on it.
+    pub latest_seconds: f64,
     /// The time spent on all of them: by a worker saving state, and on storing and committing.
     pub seconds: f64,
     /// The longest that saving state has kept a worker from its records.
     pub longest_pause_seconds: f64,
+    /// The latest 20, oldest first.
+    pub recent: Vec<RecentCheckpoint>,
+}
+
+/// One of a flow's latest checkpoints.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RecentCheckpoint {
+    /// Its number.
+    pub number: u64,
+    /// When it was taken, in milliseconds since the epoch.
+    pub time: i64,
+    /// Its size.
+    pub bytes: u64,
+    /// The time spent on it.
+    pub seconds: f64,
 }
 
 /// Clones are handles on the same history.
@@ -77,6 +100,9 @@ pub(crate) struct History(Arc<Mutex<Events>>);
 pub(super) struct Events {
     has_started: bool,
     pub(super) sla: Arc<SlaMeter>,
+    pub(super) latencies: Arc<Mutex<Latencies>>,
+    /// For each operator, the bytes and the keys of its state in the last checkpoint.
+    pub(super) states: Vec<(u64, u64)>,
     pub(super) resumed: Option<ResumeReport>,
     pub(super) can_resume: bool,
     pub(super) notes: Vec<String>,
@@ -123,17 +149,38 @@ impl History {
         is_first
     }
 
+    /// It is given what each operator's subtasks have saved.
+    pub(super) fn note_states<'a>(&self, states: impl Iterator<Item = &'a [Arc<Saved>]>) {
+        let size = |parts: &[Arc<Saved>]| {
+            let total = |of: fn(&Saved) -> usize| parts.iter().map(|part| of(part) as u64).sum();
+            (total(Saved::bytes), total(Saved::keys))
+        };
+        let sizes = states.map(size).collect();
+        self.events().states = sizes;
+    }
+
     pub(super) fn note_checkpoint(
         &self,
-        number: u64,
+        &Checkpoint { number, time, .. }: &Checkpoint,
         bytes: usize,
         cost: Duration,
         pause: Duration,
     ) {
         let report = &mut self.events().checkpoints;
         report.count += 1;
-        (report.latest, report.bytes) = (number, bytes as u64);
-        report.seconds += cost.as_secs_f64();
+        let (bytes, seconds) = (bytes as u64, cost.as_secs_f64());
+        (report.latest, report.bytes) = (number, bytes);
+        (report.latest_time, report.latest_seconds) = (Some(time), seconds);
+        report.seconds += seconds;
+        if report.recent.len() == MAX_RECENT_CHECKPOINTS {
+            report.recent.remove(0);
+        }
+        report.recent.push(RecentCheckpoint {
+            number,
+            time,
+            bytes,
+            seconds,
+        });
         report.longest_pause_seconds = report.longest_pause_seconds.max(pause.as_secs_f64());
     }
 }

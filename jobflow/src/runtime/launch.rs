@@ -249,7 +249,9 @@ impl Opening {
             state.map_or_else(Vec::new, |(_, state): (String, SavedState)| state.parts)
         };
         self.plan.belongs_to(&checkpoint.lineage);
+        let latencies = history.events().latencies.clone();
         let inputs = Inputs {
+            latencies,
             inquiry: (run.witness).map(|witness| self.inquiry(witness, &checkpoint)),
             sla: history.events().sla.clone(),
             segments: letters.segments_to_write(),
@@ -257,6 +259,7 @@ impl Opening {
             counts: self.inheritance.counts,
             states: self.inheritance.states.into_iter().map(parts).collect(),
         };
+        history.note_states(inputs.states.iter().map(Vec::as_slice));
         let (notify, notices) = crossbeam_channel::unbounded();
         let flow = Arc::new(FlowRun::new(
             run.info.name,

@@ -1,15 +1,20 @@
 //! What became of a job, its flows and their records.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckpointReport, History, OverdueReport, RestartReport, ResumeReport};
+use super::{
+    ChainReport, CheckpointReport, EdgeReport, Health, History, LatencyReport, OverdueReport,
+    Phase, RestartReport, ResumeReport, StallReport, SubtaskReport,
+};
 use crate::connector::Waiter;
 use crate::letters::{DeadLetter, LetterRun, StoreError};
 use crate::plan::Plan;
-use crate::shell::{CodeSpan, Counts, Description};
-use crate::task::{Cause, Ending, FlowRun};
+use crate::shell::{BreakerState, CodeSpan, Counts, Description};
+use crate::sync::lock;
+use crate::task::{Cause, Ending, FlowRun, Latencies};
 use crate::time::BEFORE_TIME;
 
 /// A job's outcome and counts. It serializes as the JSON that `run --report` writes.
@@ -57,6 +62,10 @@ pub struct FlowReport {
     pub name: String,
     /// How it ended.
     pub outcome: Outcome,
+    /// Where it is in its life.
+    pub phase: Phase,
+    /// Whether it needs someone to look at it.
+    pub health: Health,
     /// The first cause, if it failed. If it was restarted before, `restarts` has the earlier ones.
     pub failure: Option<FlowFailure>,
     /// Whether it may fail without failing the job.
@@ -76,10 +85,14 @@ pub struct FlowReport {
     pub overdue: Vec<OverdueReport>,
     /// The servers that it is waiting for now.
     pub outages: Vec<OutageReport>,
+    /// What has kept it from its work for longer than the time limit, and still does.
+    pub stalls: Vec<StallReport>,
     /// Whether it has been paused.
     pub is_paused: bool,
     /// How it keeps to its SLA, if it has one.
     pub sla: Option<SlaReport>,
+    /// How long its records take.
+    pub latency: LatencyReport,
     /// Its checkpoints.
     pub checkpoints: CheckpointReport,
     /// How long it has run.
@@ -90,6 +103,10 @@ pub struct FlowReport {
     pub watermark: Option<WatermarkReport>,
     /// Its operators, in the order in which they were added.
     pub operators: Vec<OperatorReport>,
+    /// Its chains.
+    pub chains: Vec<ChainReport>,
+    /// The ways that its records take.
+    pub edges: Vec<EdgeReport>,
     /// The name of its run, which its dead letters are kept under.
     pub run: String,
     #[serde(skip)]
@@ -161,6 +178,18 @@ pub struct OperatorReport {
     pub counts: Counts,
     /// Whether more than half of its records became dead letters, in a flow with no budget of its own.
     pub over_budget: bool,
+    /// Each subtask's share of the counts. An aggregate counts its records before the shuffle.
+    pub subtasks: Vec<SubtaskReport>,
+    /// The size of its state in the last checkpoint.
+    pub state_bytes: u64,
+    /// How many keys that state had.
+    pub state_keys: u64,
+    /// The least of its subtasks' watermarks, in milliseconds since the epoch, if it gets any.
+    pub watermark: Option<i64>,
+    /// The state of its breaker, if it has one. In a cluster, the worst of the processes'.
+    pub breaker: Option<BreakerState>,
+    /// What its closures have counted, by name.
+    pub counters: BTreeMap<String, u64>,
     /// One of its dead letters.
     pub example: Option<DeadLetter>,
 }
@@ -237,6 +266,8 @@ impl FlowReport {
         FlowReport {
             name: plan.flow.clone(),
             outcome: Outcome::Running,
+            phase: Phase::Starting,
+            health: Health::unless(None),
             failure: None,
             is_optional: false,
             resumed: None,
@@ -246,13 +277,17 @@ impl FlowReport {
             restarts: Vec::new(),
             overdue: Vec::new(),
             outages: Vec::new(),
+            stalls: Vec::new(),
             is_paused: false,
             sla: None,
+            latency: LatencyReport::of(&Latencies::default()),
             checkpoints: CheckpointReport::default(),
             seconds: 0.0,
             progress: None,
             watermark: None,
             operators: (0..plan.operators.len()).map(operator).collect(),
+            chains: ChainReport::all(plan),
+            edges: EdgeReport::all(plan),
             run: String::new(),
             letters: None,
         }
@@ -265,8 +300,17 @@ impl FlowReport {
             operator.over_budget =
                 flow.plan.error_budget.is_none() && counts.dead > counts.input / 2;
             (operator.counts, operator.example) = (counts, flow.examples[index].get().cloned());
+            operator.subtasks = SubtaskReport::all(flow, index);
+            let state = events.states.get(index).copied();
+            (operator.state_bytes, operator.state_keys) = state.unwrap_or_default();
         }
-        FlowReport {
+        let mut report = FlowReport {
+            phase: match (flow.has_failed(), flow.is_halting()) {
+                (true, _) => Phase::Recovering,
+                (false, true) => Phase::Stopping,
+                (false, false) => Phase::Running,
+            },
+            latency: LatencyReport::of(&lock(&flow.latencies)),
             is_paused: flow.is_paused(),
             sla: flow.plan.sla.map(|limit| {
                 let (records, breaches, worst) = flow.sla.read();
@@ -293,7 +337,9 @@ impl FlowReport {
             run: flow.letters.name.clone(),
             letters: Some(flow.letters.clone()),
             ..planned
-        }
+        };
+        report.health = Health::of(&report);
+        report
     }
 
     pub(crate) fn ended(
@@ -303,7 +349,7 @@ impl FlowReport {
         ending: Option<&Ending>,
     ) -> Self {
         let mut report = FlowReport::running(flow, history, time);
-        report.outcome = match ending {
+        let outcome = match ending {
             None if report.operators.iter().any(|operator| operator.over_budget) => {
                 Outcome::OverBudget
             }
@@ -315,7 +361,14 @@ impl FlowReport {
                 Outcome::Failed
             }
         };
+        report.end(outcome);
         report
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome) {
+        (self.outcome, self.phase) = (outcome, Phase::Over);
+        self.stalls.clear();
+        self.health = Health::of(self);
     }
 
     /// The operator with this name.
@@ -406,6 +459,12 @@ impl OperatorReport {
             parallelism: last_node.map_or(0, |node| plan.parallelism_of(node)),
             counts: Counts::default(),
             over_budget: false,
+            subtasks: Vec::new(),
+            state_bytes: 0,
+            state_keys: 0,
+            watermark: None,
+            breaker: None,
+            counters: BTreeMap::new(),
             example: None,
         }
     }

@@ -8,7 +8,7 @@ use super::Meter;
 use crate::sync::lock;
 
 /// A share is taken of at least this many records, so that the first one to fail is not "all".
-const LEAST_RECORDS: u64 = 100;
+pub(crate) const LEAST_RECORDS: u64 = 100;
 
 /// How many dead letters a flow may have. The record that would be one too many stops the flow as
 /// [`Directive::Stop`](crate::Directive::Stop) does, and stays in its input.

@@ -75,7 +75,6 @@ impl Saved {
         self.local.is_empty() && self.groups.is_empty()
     }
 
-    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn keys(&self) -> usize {
         self.groups.iter().map(|group| group.keys).sum()
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 
-use super::{Ending, Post, SlaMeter, Snapshot};
+use super::{Ending, Latencies, Post, SlaMeter, Snapshot};
 use crate::checkpoint::labels_of;
 use crate::connector::Alerts;
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel, Segments};
@@ -41,8 +41,9 @@ pub(crate) struct Inputs {
     pub(crate) counts: Vec<Counts>,
     pub(crate) states: SavedStates,
     pub(crate) inquiry: Option<Arc<Inquiry>>,
-    /// It counts on across attempts.
+    /// These two count on across attempts.
     pub(crate) sla: Arc<SlaMeter>,
+    pub(crate) latencies: Arc<Mutex<Latencies>>,
     pub(crate) segments: Segments,
 }
 
@@ -78,6 +79,7 @@ pub(crate) struct FlowRun {
     saving: [AtomicU64; 2],
     ending: Mutex<Option<Ending>>,
     pub(crate) sla: Arc<SlaMeter>,
+    pub(crate) latencies: Arc<Mutex<Latencies>>,
     is_paused: AtomicBool,
     is_aborted: AtomicBool,
 }
@@ -132,6 +134,7 @@ impl FlowRun {
             saving: Default::default(),
             ending: Mutex::default(),
             sla: inputs.sla,
+            latencies: inputs.latencies,
             is_paused: AtomicBool::new(false),
             is_aborted: AtomicBool::new(false),
         }

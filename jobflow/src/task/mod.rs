@@ -8,6 +8,7 @@ mod control;
 mod ending;
 mod exchange;
 mod gate;
+mod latency;
 mod mail;
 mod pace;
 mod redrive;
@@ -25,12 +26,14 @@ pub(crate) use ending::{Cause, Ending, Sequel};
 pub(crate) use exchange::Outlet;
 use gate::Gate;
 pub(crate) use gate::Inlet;
+pub(crate) use latency::Latencies;
 use pace::Pace;
 pub(crate) use redrive::{Parcel, Post};
 pub(crate) use sla::SlaMeter;
 pub(crate) use snapshot::{Point, Snapshot};
 
 use crate::operator::{Event, Signal};
+use crate::sync::lock;
 use crate::time::Now;
 
 /// Under steady load, buffers are flushed this often. Without load they are flushed at once.
@@ -82,8 +85,10 @@ impl Task {
     /// Tells the task how long its last poll took.
     pub(crate) fn took(&mut self, time: Duration) {
         for (records, latency) in self.chain.arrivals.drain(..) {
-            let limit = self.flow.plan.sla.unwrap_or(Duration::MAX);
-            self.flow.sla.add(records, latency + time, limit);
+            lock(&self.flow.latencies).add(records, latency + time);
+            if let Some(limit) = self.flow.plan.sla {
+                self.flow.sla.add(records, latency + time, limit);
+            }
         }
         if self.has_saved {
             self.flow.add_saving_times([time; 2]);

@@ -22,6 +22,9 @@ const MAX_OPEN_IN_ALL: usize = 128;
 /// How soon a subtask that is ahead of others looks at them again.
 const PACING_PAUSE: Duration = Duration::from_millis(1);
 
+/// How often the latency of a batch is measured. It costs an allocation, and small batches in a shuffle.
+const SAMPLE_EVERY: Duration = Duration::from_millis(100);
+
 pub(super) struct Reading<S: Source> {
     source: Arc<S>,
     setup: Setup,
@@ -32,6 +35,7 @@ pub(super) struct Reading<S: Source> {
     pacer: Pacer,
     /// What it last told the board.
     front: i64,
+    next_sample: Option<Instant>,
     has_started: bool,
     has_caught_up: bool,
 }
@@ -76,6 +80,7 @@ impl<S: Source> Reading<S> {
             open: VecDeque::new(),
             pacer: Pacer::new(),
             front: BEFORE_TIME,
+            next_sample: None,
             has_started: false,
             has_caught_up: false,
         }
@@ -188,10 +193,15 @@ impl<S: Source> Reading<S> {
             let Some(mut open) = self.open.pop_front() else {
                 break;
             };
+            let now = cx.shell.now.instant;
             let mut out = Emitter::new(&mut cx.shell, room);
             let status = open.reader.poll(&mut out);
             let (read, promised, is_idle) = (room - out.room(), out.promised, out.is_idle);
-            let (mut batch, hold) = out.finish(self.setup.has_sla);
+            let is_sample = read > 0 && self.next_sample.is_none_or(|time| time <= now);
+            if is_sample {
+                self.next_sample = Some(now + SAMPLE_EVERY);
+            }
+            let (mut batch, hold) = out.finish(self.setup.has_sla || is_sample);
             if self.setup.wants.splits {
                 batch.lane = open.split.id.into();
             }

@@ -77,6 +77,7 @@ fn work(
         states: briefing.states,
         inquiry: None,
         sla: Arc::default(),
+        latencies: Arc::default(),
         segments: Arc::new(move |name| Ok(Box::new(Forwarded(forward.clone(), name.to_owned())))),
     };
     let (notify, notices) = unbounded();
@@ -250,6 +251,9 @@ impl Reporter {
             outages: Some(flow.alerts.outages()).filter(|outages| *outages != told.outages),
             wants_checkpoint: flow.alerts.take_checkpoint_request(),
             sla: flow.sla.take(),
+            latencies: Some(std::mem::take(&mut *lock(&flow.latencies)))
+                .filter(|it| it.count() > 0)
+                .map(Box::new),
             overdue: self.history.events().overdue[told.overdue..].to_vec(),
             ..Status::default()
         };

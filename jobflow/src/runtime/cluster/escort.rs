@@ -227,6 +227,9 @@ impl Listener<'_> {
             flow.alerts.request_checkpoint();
         }
         flow.sla.merge(status.sla);
+        if let Some(latencies) = status.latencies {
+            *lock(&flow.latencies) += *latencies;
+        }
         for (operator, letter) in status.examples {
             flow.examples[operator].get_or_init(|| letter);
         }

@@ -174,7 +174,8 @@ impl Follower {
             .iter_mut()
             .filter(|flow| flow.outcome == Outcome::Running)
         {
-            (flow.outcome, flow.failure) = (outcome, failure.clone());
+            flow.failure = failure.clone();
+            flow.end(outcome);
         }
         *report = Report::new(self.run.info.name, flows);
     }

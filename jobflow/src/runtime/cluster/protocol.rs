@@ -13,7 +13,7 @@ use crate::operator::source::Split;
 use crate::runtime::OverdueReport;
 use crate::shell::Counts;
 use crate::state::Saved;
-use crate::task::{Ending, Snapshot};
+use crate::task::{Ending, Latencies, Snapshot};
 
 /// How often changes that nothing waits for are passed on.
 pub(super) const GOSSIP_EVERY: Duration = Duration::from_millis(10);
@@ -76,6 +76,7 @@ pub(super) struct Status {
     pub(super) outages: Option<BTreeMap<Waiter, String>>,
     pub(super) wants_checkpoint: bool,
     pub(super) sla: (u64, u64, Duration),
+    pub(super) latencies: Option<Box<Latencies>>,
     /// Each with its operator.
     pub(super) examples: Vec<(usize, DeadLetter)>,
     pub(super) overdue: Vec<OverdueReport>,
