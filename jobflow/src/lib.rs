@@ -19,6 +19,8 @@ mod disk;
 mod doc_flow;
 mod files;
 mod job;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod letters;
 mod memory;
 mod operator;
@@ -49,6 +51,8 @@ pub use checkpoint::{CheckpointError, Misfit};
 pub use cli::main;
 pub use files::{Csv, Files, JsonLines, Lines, Subfolder};
 pub use job::{Job, Secret};
+#[cfg(feature = "kafka")]
+pub use kafka::{Kafka, KafkaBrokers, KafkaMessage};
 pub use letters::{DeadLetter, LetterRun, LetterStore, Payload, Selection, StoreError};
 pub use memory::{Channel, ChannelClosed, ChannelSender, Collect, Generator};
 #[cfg(feature = "calls")]
@@ -99,4 +103,6 @@ pub mod prelude {
     };
     #[cfg(feature = "calls")]
     pub use crate::{Breaker, Call, idempotency_key};
+    #[cfg(feature = "kafka")]
+    pub use crate::{Kafka, KafkaBrokers, KafkaMessage};
 }

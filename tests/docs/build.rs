@@ -10,7 +10,8 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../../docs");
     for entry in fs::read_dir("../../docs")? {
         let page = entry?.path();
-        if page.extension().is_some_and(|found| found == "md") {
+        let lacks_feature = page.ends_with("kafka.md") && !cfg!(feature = "kafka");
+        if page.extension().is_some_and(|found| found == "md") && !lacks_feature {
             tests += &tests_of(&page, &context, "Orders")?;
         }
     }

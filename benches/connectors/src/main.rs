@@ -4,6 +4,8 @@
 //! tests/with-services cargo run --release -p jobflow-bench-connectors --all-features -- NAME RECORDS
 //! ```
 
+#[cfg(feature = "kafka")]
+mod kafka;
 #[cfg(feature = "postgres")]
 mod postgres;
 
@@ -23,6 +25,8 @@ fn main() -> Result<()> {
     let name = arguments.next().context("name a connector")?;
     let records: u64 = arguments.next().map_or(Ok(2_000_000), |it| it.parse())?;
     match name.as_str() {
+        #[cfg(feature = "kafka")]
+        "kafka" => kafka::source(records),
         #[cfg(feature = "postgres")]
         "postgres" => postgres::sink(records),
         _ => bail!("there is no benchmark `{name}` among the features that are on"),

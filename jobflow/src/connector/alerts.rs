@@ -13,6 +13,7 @@ pub(crate) type Waiter = (Option<usize>, Option<usize>);
 pub(crate) struct Alerts {
     outages: Mutex<BTreeMap<Waiter, String>>,
     wants_checkpoint: AtomicBool,
+    has_moved: AtomicBool,
 }
 
 impl Alerts {
@@ -32,6 +33,14 @@ impl Alerts {
 
     pub(crate) fn request_checkpoint(&self) {
         self.wants_checkpoint.store(true, SeqCst);
+    }
+
+    pub(crate) fn note_move(&self) {
+        self.has_moved.store(true, SeqCst);
+    }
+
+    pub(crate) fn take_move(&self) -> bool {
+        self.has_moved.swap(false, SeqCst)
     }
 
     pub(crate) fn take_checkpoint_request(&self) -> bool {

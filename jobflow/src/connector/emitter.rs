@@ -146,6 +146,13 @@ impl<'a, T: Record> Emitter<'a, T> {
         }
     }
 
+    /// Counts input that is no record and no fault, such as a tombstone, as filtered.
+    pub fn pass_over(&mut self) {
+        self.shell.meter.input.add(1);
+        self.shell.meter.filtered.add(1);
+        self.room = self.room.saturating_sub(1);
+    }
+
     /// Makes a dead letter of input that cannot be decoded.
     pub fn reject(&mut self, mark: u64, bytes: &[u8], failure: Failure) {
         let stored = || Stored::Raw(bytes.to_vec());

@@ -66,6 +66,12 @@ impl Subtask {
         self.alerts.request_checkpoint();
     }
 
+    /// Says that a reader's position may have moved with no record. The next checkpoint that is due is
+    /// then taken, though nothing else has changed.
+    pub fn note_move(&self) {
+        self.alerts.note_move();
+    }
+
     fn waiter(&self) -> Waiter {
         (Some(self.operator), Some(self.index))
     }

@@ -95,7 +95,7 @@ impl Attempt {
                 None => {
                     began = Instant::now();
                     next_checkpoint = after(began, Duration::ZERO);
-                    if !self.coordinator.is_settled() {
+                    if self.flow.alerts.take_move() || !self.coordinator.is_settled() {
                         self.coordinator.begin();
                     }
                 }

@@ -17,6 +17,9 @@ mod payments;
 mod poller_story;
 #[path = "../../../examples/storm_story.rs"]
 mod storm_story;
+#[cfg(all(feature = "kafka", feature = "postgres"))]
+#[path = "../../../examples/takings.rs"]
+mod takings;
 #[path = "../../../examples/wordcount.rs"]
 mod wordcount;
 

@@ -1,5 +1,7 @@
 //! Tests against real servers. Each feature adds its own; run them under `tests/with-services`.
 
+#[cfg(feature = "kafka")]
+mod kafka;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "s3")]
