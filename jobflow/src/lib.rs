@@ -38,6 +38,7 @@ mod stdio;
 mod stream;
 mod sync;
 mod task;
+mod tcp;
 pub mod testing;
 mod time;
 #[cfg(any(feature = "kafka", feature = "postgres"))]
@@ -49,7 +50,7 @@ pub use aggregate::{Aggregate, Count, Distinct, Max, Mean, Min, Sum, Summand, To
 pub use checkpoint::{CheckpointError, Misfit};
 #[cfg(feature = "cli")]
 pub use cli::main;
-pub use files::{Csv, Files, JsonLines, Lines, Subfolder};
+pub use files::{Csv, Files, Follow, JsonLines, Lines, Subfolder};
 pub use job::{Job, Secret};
 #[cfg(feature = "kafka")]
 pub use kafka::{Kafka, KafkaBrokers, KafkaMessage};
@@ -82,6 +83,7 @@ pub use stdio::Stdin;
 pub use stream::{
     AwaitsTimer, Env, KeyedStream, Stream, Table, Terminal, WindowedStream, WithTimers,
 };
+pub use tcp::Tcp;
 pub use time::{
     Clock, EventTime, Session, Sliding, SlidingSize, Timer, Tumbling, Window, WindowShape,
     Windowed, days, hours, millis, mins, secs,
@@ -98,7 +100,7 @@ pub mod prelude {
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
         Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome,
         Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin, Stream,
-        Subfolder, Sum, Supervision, Top, Tumbling, Window, Windowed, days, hours, job_flow,
+        Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, days, hours, job_flow,
         millis, mins, operators, plain, reject, secs,
     };
     #[cfg(feature = "calls")]

@@ -4,6 +4,7 @@
 //! tests/with-services cargo run --release -p jobflow-bench-connectors --all-features -- NAME RECORDS
 //! ```
 
+mod csv;
 #[cfg(feature = "kafka")]
 mod kafka;
 #[cfg(feature = "postgres")]
@@ -13,6 +14,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use jobflow::prelude::*;
+
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const ROUNDS: usize = 5;
 
@@ -25,6 +30,7 @@ fn main() -> Result<()> {
     let name = arguments.next().context("name a connector")?;
     let records: u64 = arguments.next().map_or(Ok(2_000_000), |it| it.parse())?;
     match name.as_str() {
+        "csv" => csv::bench(records),
         #[cfg(feature = "kafka")]
         "kafka" => kafka::source(records),
         #[cfg(feature = "postgres")]

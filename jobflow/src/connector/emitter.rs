@@ -22,6 +22,7 @@ pub struct Emitter<'a, T> {
     hold: Option<Hold>,
     pub(crate) promised: Option<i64>,
     pub(crate) is_idle: bool,
+    pub(crate) is_side_by_side: bool,
     held: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -35,6 +36,7 @@ impl<'a, T: Record> Emitter<'a, T> {
             hold: None,
             promised: None,
             is_idle: false,
+            is_side_by_side: false,
             held: None,
         }
     }
@@ -74,6 +76,12 @@ impl<'a, T: Record> Emitter<'a, T> {
     /// The present, and the wall clock in milliseconds since the epoch. In a test they are the test's.
     pub fn now(&self) -> (Instant, i64) {
         (self.shell.now.instant, self.shell.now.wall)
+    }
+
+    /// Whether the flow goes by event time, and so wants splits read side by side. If not, a source
+    /// whose splits have an order may read one after another.
+    pub fn is_side_by_side(&self) -> bool {
+        self.is_side_by_side
     }
 
     /// Drops `guard` once the records of this poll, and all that is made of them, have an outcome at

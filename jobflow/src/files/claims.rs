@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::read::listing::MATCHING;
 use crate::sync::lock;
 
 static CLAIMS: Mutex<Vec<Weak<Claim>>> = Mutex::new(Vec::new());
@@ -13,6 +14,8 @@ pub(super) struct Claim {
     pub(super) folders: Vec<PathBuf>,
     pub(super) files: Vec<PathBuf>,
     pub(super) pipes: Vec<PathBuf>,
+    /// A glob that is followed, and so takes in files that are yet to be written.
+    pub(super) pattern: Option<glob::Pattern>,
 }
 
 impl Claim {
@@ -39,10 +42,19 @@ pub(super) fn input_from(folder: &Path, is_part: impl Fn(&Path) -> bool) -> Opti
         below.is_ok_and(|below| !below.iter().any(is_hidden))
     };
     let is_output = |file: &&PathBuf| file.strip_prefix(&folder).is_ok_and(&is_part);
+    let takes_parts = |pattern: &&glob::Pattern| {
+        let endings = ["txt", "jsonl", "csv"].into_iter();
+        let mut parts = endings.flat_map(|ending| {
+            ["", ".gz", ".zst"].map(|packing| format!("part-0.{ending}{packing}"))
+        });
+        parts.any(|part| pattern.matches_path_with(&folder.join(part), MATCHING))
+    };
     let claims = lock(&CLAIMS);
     claims.iter().filter_map(Weak::upgrade).find_map(|claim| {
+        let pattern = claim.pattern.as_ref().filter(takes_parts);
         let folder = claim.folders.iter().find(takes_in);
-        folder.or(claim.files.iter().find(is_output)).cloned()
+        let input = folder.or(claim.files.iter().find(is_output)).cloned();
+        input.or(pattern.map(|pattern| pattern.as_str().into()))
     })
 }
 

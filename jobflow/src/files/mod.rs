@@ -5,17 +5,20 @@
 
 mod claims;
 mod csv;
+mod follow;
 mod format;
 mod json;
 mod lines;
+mod marks;
 mod options;
-mod read;
+pub(crate) mod read;
 mod write;
 
 use std::path::{Path, PathBuf};
 
 pub use self::csv::Csv;
-pub(crate) use format::Format;
+pub use follow::Follow;
+pub(crate) use format::{Decoder, Format};
 pub use json::JsonLines;
 pub(crate) use json::write_json;
 pub use lines::Lines;
@@ -25,9 +28,9 @@ pub use write::Subfolder;
 
 /// Files of records, to be read or written.
 ///
-/// As a source, the path is a file, a folder, a glob or a named pipe, and files may be compressed
-/// with gzip or zstd. A record that does not decode is a dead letter with its exact bytes, file and
-/// line.
+/// As a source, the path is a file, a folder, a glob, a named pipe or, with the feature `s3`,
+/// `s3://BUCKET/KEY`. Files may be compressed with gzip or zstd. A record that does not decode is a
+/// dead letter with its exact bytes, file and line.
 ///
 /// As a sink, the path is a folder. It gets `part-*` files, which are hidden until they are
 /// complete. With the feature `s3` it may be `s3://BUCKET/PREFIX`. A folder that holds an earlier

@@ -1,4 +1,4 @@
-//! The options that files and standard input have in common.
+//! The options that files, standard input and TCP have in common.
 
 use encoding_rs::Encoding;
 
@@ -36,7 +36,7 @@ impl<F> Options<F> {
 
 /// Gives the setters to a type that has a field `options`.
 macro_rules! input_options {
-    ($connector:ident) => {
+    ($connector:ident, text) => {
         impl<F> $connector<F> {
             /// Reads input that has no byte-order mark in this encoding, such as `"windows-1252"`,
             /// in place of UTF-8. Output is always UTF-8.
@@ -52,6 +52,9 @@ macro_rules! input_options {
                 self
             }
         }
+    };
+    ($connector:ident) => {
+        $crate::files::input_options!($connector, text);
 
         impl<T> $connector<$crate::files::Csv<T>> {
             /// Text that stands for a missing value, as an empty cell does. Call it again for each

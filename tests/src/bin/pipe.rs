@@ -9,6 +9,8 @@ struct Pipe {
     /// It has the name of a flag of `dead-letters redrive`.
     #[expect(dead_code, reason = "only its flag matters")]
     kind: Option<String>,
+    /// What the flow `csv` reads in place of standard input.
+    input: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,8 +30,11 @@ fn json(env: &Env, _: &Pipe) {
 }
 
 #[job_flow(Pipe)]
-fn csv(env: &Env, _: &Pipe) {
-    env.source(Stdin::csv::<Item>()).print();
+fn csv(env: &Env, job: &Pipe) {
+    match &job.input {
+        Some(input) => env.source(Files::csv::<Item>(input)).print(),
+        None => env.source(Stdin::csv::<Item>()).print(),
+    };
 }
 
 #[job_flow(Pipe)]

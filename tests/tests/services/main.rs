@@ -5,6 +5,8 @@ mod kafka;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "s3")]
+mod s3_input;
+#[cfg(feature = "s3")]
 mod s3_sink;
 #[cfg(feature = "s3")]
 mod s3_state;

@@ -42,6 +42,17 @@ pub(super) struct Cell<'a> {
 }
 
 impl Cell<'_> {
+    /// Few cells have anything to trim, and a look at the ends is much quicker.
+    #[inline]
+    fn trimmed(&self) -> &str {
+        let bytes = self.text.as_bytes();
+        let is_bare = |end: Option<&u8>| end.is_some_and(u8::is_ascii_graphic);
+        match is_bare(bytes.first()) && is_bare(bytes.last()) {
+            true => self.text,
+            false => self.text.trim(),
+        }
+    }
+
     #[inline]
     fn is_null(&self) -> bool {
         let text = self.text.trim_ascii();
@@ -68,7 +79,7 @@ impl Cell<'_> {
     /// Data frames write a missing value as `NaN`, which would spoil every sum that it went into.
     #[inline]
     fn float<N: FromStr + Copy + Into<f64>>(&self) -> Option<N> {
-        let text = self.text.trim();
+        let text = self.trimmed();
         let number: N = match self.dialect.decimal {
             '.' => text.parse().ok()?,
             _ if text.contains('.') => return None,
@@ -100,6 +111,24 @@ impl Cell<'_> {
         };
         CellError::Message(format!("{shown} is not {wanted}{advice}"))
     }
+}
+
+/// A price or the like. Up to 15 digits and a power of ten are both exact as floats,
+/// so their quotient is rounded as `parse` would.
+#[inline]
+fn short_decimal(text: &str, mark: char) -> Option<f64> {
+    if !(1..=15).contains(&text.len()) || !text.as_bytes()[0].is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut scale) = (0_i64, 0_i64);
+    for &byte in text.as_bytes() {
+        match byte {
+            b'0'..=b'9' => (digits, scale) = (10 * digits + i64::from(byte - b'0'), 10 * scale),
+            _ if char::from(byte) == mark && scale == 0 => scale = 1,
+            _ => return None,
+        }
+    }
+    Some(digits as f64 / scale.max(1) as f64)
 }
 
 macro_rules! integers {
@@ -146,16 +175,19 @@ impl<'de> Deserializer<'de> for Cell<'_> {
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
-        visitor.visit_f64(self.float().ok_or_else(|| self.is_not("a number"))?)
+        let number = short_decimal(self.text, self.dialect.decimal).or_else(|| self.float());
+        visitor.visit_f64(number.ok_or_else(|| self.is_not("a number"))?)
     }
 
+    #[inline]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CellError> {
-        let text = self.text.trim();
-        let is_any = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-        match (is_any(["true", "yes", "1"]), is_any(["false", "no", "0"])) {
-            (false, false) => Err(self.is_not("true or false")),
-            (flag, _) => visitor.visit_bool(flag),
+        let text = self.trimmed();
+        let is = |word| text.eq_ignore_ascii_case(word);
+        let flag = is("true") || is("yes") || is("1");
+        if !(flag || is("false") || is("no") || is("0")) {
+            return Err(self.is_not("true or false"));
         }
+        visitor.visit_bool(flag)
     }
 
     #[inline]
@@ -188,16 +220,36 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor.visit_newtype_struct(self)
     }
 
+    #[inline]
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, CellError> {
-        visitor.visit_enum(self.text.trim().into_deserializer())
+        visitor.visit_enum(self.trimmed().into_deserializer())
     }
 
     forward_to_deserialize_any! {
         bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_decimal_is_what_parse_makes_of_it() {
+        let (mut random, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let bytes = (0..random.usize(..18)).map(|_| random.choice(b"01234567899..-").unwrap());
+            let text = String::from_iter(bytes.map(|&byte| char::from(byte)));
+            if let Some(number) = short_decimal(&text, '.') {
+                assert_eq!(Ok(number), text.parse(), "{text}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 5000);
     }
 }

@@ -55,13 +55,20 @@ impl<T: Record> RowDecoder<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, text: &str) -> Result<T, CellError> {
-        let stop = self.splitter.split(text.as_bytes());
+        let is_in_place = self.splitter.split_in_place(text.as_bytes()).is_some();
+        let stop = match is_in_place {
+            true => Stop::EndOfText,
+            false => self.splitter.split(text.as_bytes()),
+        };
         if stop != Stop::EndOfText || self.splitter.cells.len() < self.splitter.quoting.fewest {
             return Err(self.misshapen(stop));
         }
-        let text = simdutf8::basic::from_utf8(self.splitter.text()).map_err(de::Error::custom)?;
+        let text = match is_in_place {
+            true => text,
+            false => simdutf8::basic::from_utf8(self.splitter.text()).map_err(de::Error::custom)?,
+        };
         T::deserialize(Row {
             decoder: self,
             text,
@@ -93,7 +100,7 @@ impl<T: Record> Decoder for RowDecoder<T> {
         self.splitter.quoting.is_blank(bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&mut self, text: &str) -> Result<T, Failure> {
         // Joined files leave these. In a table of one column it may well be a value.
         if self.header.as_deref() == Some(text.trim_start_matches('\u{feff}'))
@@ -101,7 +108,7 @@ impl<T: Record> Decoder for RowDecoder<T> {
         {
             return Err("the row repeats the header".into());
         }
-        Ok(self.read(text)?)
+        self.read(text).map_err(Failure::from)
     }
 }
 
@@ -114,20 +121,26 @@ struct Row<'a, T> {
 }
 
 impl<T> Row<'_, T> {
-    #[inline]
-    fn with_cell<V>(
-        &self,
-        column: usize,
-        read: impl FnOnce(Cell<'_>) -> Result<V, CellError>,
-    ) -> Result<V, CellError> {
+    #[inline(always)]
+    fn cell(&self, column: usize) -> Cell<'_> {
         let decoder = self.decoder;
         // A row may stop short of columns that have no name.
-        let span = decoder.splitter.cells.get(column);
-        let cell = Cell {
-            text: span.map_or("", |span| &self.text[span.clone()]),
-            dialect: &decoder.dialect,
+        let text = match decoder.splitter.cells.get(column) {
+            Some(span) => &self.text[span.clone()],
+            None => "",
         };
-        read(cell).map_err(|error| error.in_column(&decoder.names[column]))
+        let dialect = &decoder.dialect;
+        Cell { text, dialect }
+    }
+
+    #[inline(always)]
+    fn read_cell<'de, S: DeserializeSeed<'de>>(
+        &self,
+        column: usize,
+        seed: S,
+    ) -> Result<S::Value, CellError> {
+        let read = seed.deserialize(self.cell(column));
+        read.map_err(|error| error.in_column(&self.decoder.names[column]))
     }
 }
 
@@ -188,15 +201,23 @@ impl<'de, T> SeqAccess<'de> for Row<'_, T> {
     type Error = CellError;
 
     /// A field that has no column gets `None`, and so its default if it has one.
-    #[inline]
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, CellError> {
         let column = self.decoder.columns.get(self.next).copied().flatten();
         self.next += 1;
-        let read = |column| self.with_cell(column, |cell| seed.deserialize(cell));
-        column.map(read).transpose()
+        let Some(column) = column else {
+            return Ok(None);
+        };
+        self.read_cell(column, seed).map(Some)
+    }
+
+    /// serde's own is not inlined, which costs a copy of each field.
+    #[inline(always)]
+    fn next_element<V: de::Deserialize<'de>>(&mut self) -> Result<Option<V>, CellError> {
+        self.next_element_seed(PhantomData)
     }
 }
 
@@ -213,7 +234,7 @@ impl<'de, T> MapAccess<'de> for Row<'_, T> {
                     .deserialize(name.as_str().into_deserializer())
                     .map(Some);
             }
-            if !self.with_cell(self.next, |cell| Ok(cell.text.is_empty()))? {
+            if !self.cell(self.next).text.is_empty() {
                 let name = format!("column_{}", self.next + 1);
                 return seed.deserialize(name.into_deserializer()).map(Some);
             }
@@ -224,6 +245,6 @@ impl<'de, T> MapAccess<'de> for Row<'_, T> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, CellError> {
         self.next += 1;
-        self.with_cell(self.next - 1, |cell| seed.deserialize(cell))
+        self.read_cell(self.next - 1, seed)
     }
 }

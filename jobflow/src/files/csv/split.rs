@@ -4,7 +4,9 @@
 use std::ops::Range;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr_iter};
+
+use crate::files::marks::Marks;
 
 /// The rules of one file's rows.
 #[derive(Clone, Copy)]
@@ -63,9 +65,7 @@ pub(crate) struct Splitter {
     pub(super) quoting: Quoting,
     reader: Box<Reader>,
     unquoted: Vec<u8>,
-    /// Room for the reader to say where cells end.
-    ends: Vec<usize>,
-    /// In `unquoted`.
+    /// In `unquoted`, or in the row itself if it was split in place.
     pub(super) cells: Vec<Range<usize>>,
 }
 
@@ -79,7 +79,6 @@ impl Splitter {
             quoting,
             reader: Box::new(reader),
             unquoted: Vec::new(),
-            ends: Vec::new(),
             cells: Vec::new(),
         }
     }
@@ -112,40 +111,45 @@ impl Splitter {
         self.cells.iter().map(|cell| &self.unquoted[cell.clone()])
     }
 
+    /// Splits the usual row, whose cells are pieces of it as they stand, with no copying. `None` for
+    /// one with anything to undo or to refuse, which takes [`split`](Self::split).
+    #[inline]
+    pub(super) fn split_in_place(&mut self, row: &[u8]) -> Option<()> {
+        let Quoting {
+            delimiter, newline, ..
+        } = self.quoting;
+        if self.quoting.is_padded {
+            return None;
+        }
+        self.cells.clear();
+        let mut marks = Marks::new(row, [delimiter, b'"', newline]);
+        let mut start = 0;
+        while self.cells.len() < self.quoting.most {
+            let mut end = marks.next().unwrap_or(row.len());
+            let mut cell = start..end;
+            if end == start && row.get(start) == Some(&b'"') {
+                let quote = marks.find(|&at| row[at] == b'"')?;
+                (cell, end) = (start + 1..quote, marks.next().unwrap_or(row.len()));
+                if end != quote + 1 {
+                    break;
+                }
+            }
+            self.cells.push(cell);
+            match row.get(end) {
+                None => return Some(()),
+                Some(&byte) if byte == delimiter => start = end + 1,
+                Some(_) => break,
+            }
+        }
+        None
+    }
+
     /// Splits the row that `bytes` starts with. Spaces around a quoted cell are dropped.
     pub(super) fn split(&mut self, bytes: &[u8]) -> Stop {
         self.reader.reset();
         // A reader's first call drops a leading U+FEFF, which here is text. This one reads nothing.
         self.reader.read_field(b" ", &mut []);
         self.cells.clear();
-        match memchr2(b'"', self.quoting.newline, bytes) {
-            None if !self.quoting.is_padded => self.split_at_once(bytes),
-            _ => self.split_by_cell(bytes),
-        }
-    }
-
-    /// One line with no quotes to check, which is the usual row, and much quicker to split.
-    fn split_at_once(&mut self, line: &[u8]) -> Stop {
-        let most = self.quoting.most.min(line.len() + 1);
-        self.ends.resize(most, 0);
-        if self.unquoted.len() <= line.len() {
-            self.unquoted.resize(line.len() + 1, 0);
-        }
-        let (_, _, length, ended) =
-            self.reader
-                .read_record(line, &mut self.unquoted, &mut self.ends);
-        if ended == most {
-            return Stop::TooManyCells;
-        }
-        // With no newline to end it, the last cell ends where the text does.
-        self.ends[ended] = length;
-        let mut start = 0;
-        let cell = |&end| std::mem::replace(&mut start, end)..end;
-        self.cells.extend(self.ends[..=ended].iter().map(cell));
-        Stop::EndOfText
-    }
-
-    fn split_by_cell(&mut self, bytes: &[u8]) -> Stop {
         let is_space = |byte: &&u8| **byte == b' ' && **byte != self.quoting.delimiter;
         let (mut at, mut end) = (0, 0);
         while self.cells.len() < self.quoting.most {
@@ -196,4 +200,30 @@ fn is_sound(quoted: &[u8], text: &[u8]) -> bool {
 
 fn quotes(bytes: &[u8]) -> usize {
     memchr_iter(b'"', bytes).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_is_split_in_place_has_the_same_cells() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut splitter = Splitter::new(Quoting {
+            most: 3,
+            ..Quoting::new(b',', b'\n')
+        });
+        let mut in_place = 0;
+        for _ in 0..50_000 {
+            let bytes = (0..random.usize(..9)).map(|_| random.choice(b"aa,,\"\" \r\n").unwrap());
+            let row: Vec<u8> = bytes.copied().collect();
+            if splitter.split_in_place(&row).is_some() {
+                let cells = Vec::from_iter(splitter.cells.iter().map(|cell| &row[cell.clone()]));
+                assert!(splitter.split(&row) == Stop::EndOfText, "{row:?}");
+                assert!(splitter.texts().eq(cells), "{row:?}");
+                in_place += 1;
+            }
+        }
+        assert!(in_place > 5000);
+    }
 }

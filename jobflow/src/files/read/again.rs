@@ -16,39 +16,45 @@ pub(crate) fn decode_again<F: Format>(
 ) -> DecodeAgain<'_, F::Record> {
     let named = positions.into_iter().map(|file| (file.file_name(), file));
     let files: HashMap<String, FileSplit> = named.collect();
-    // A file's letters come in runs.
-    let mut latest: Option<(String, Result<F::Decoder, String>)> = None;
-    Box::new(move |bytes, origin: Option<&Origin>| {
-        let name = origin.map_or("", |origin| &origin.source);
-        latest.take_if(|(file, _)| file != name);
-        let (_, decoder) =
-            latest.get_or_insert_with(|| (name.to_owned(), decoder_for(files.get(name), options)));
-        let decoder = decoder.as_mut().map_err(|reason| reason.clone())?;
-        decoder.decode(&text_of(bytes, options)?)
+    decode_again_with(options, move |name| {
+        let file = files
+            .get(name)
+            .filter(|file| !matches!(file.access, Access::Pipe | Access::Stdin));
+        let file = file.ok_or("the header of its input cannot be read again")?;
+        let opened = file
+            .input()
+            .and_then(|input| open::open(input, file.path(), options));
+        let opened = opened.map_err(|error| format!("cannot read the header of {name}: {error}"));
+        Ok(opened?.layout.decoder)
     })
 }
 
-fn decoder_for<F: Format>(
-    file: Option<&FileSplit>,
-    options: &Options<F>,
-) -> Result<F::Decoder, String> {
-    if !F::DEPENDS_ON_HEAD {
+/// `under_header` is given the name of a letter's input, if the format depends on a header.
+pub(crate) fn decode_again_with<'a, F: Format>(
+    options: &'a Options<F>,
+    under_header: impl Fn(&str) -> Result<F::Decoder, String> + 'a,
+) -> DecodeAgain<'a, F::Record> {
+    let decoder_for = move |name: &str| {
+        if F::DEPENDS_ON_HEAD {
+            return under_header(name);
+        }
         let (bytes, newline, is_final) = (&[], b'\n', true);
         let body = options.format.begin(&Head {
             bytes,
             newline,
             is_final,
         })?;
-        return Ok(body.ok_or("the format needs a header")?.decoder);
-    }
-    match file.map(|file| (file, file.access)) {
-        Some((file, Access::Stripe(listed, _) | Access::Stream(listed))) => file
-            .open(listed)
-            .and_then(|input| open::open(input, file.path(), options))
-            .map(|opened| opened.layout.decoder)
-            .map_err(|error| format!("cannot read the header of {}: {error}", file.file_name())),
-        _ => Err("the header of its input cannot be read again".to_owned()),
-    }
+        Ok(body.ok_or("the format needs a header")?.decoder)
+    };
+    // A file's letters come in runs.
+    let mut latest: Option<(String, Result<F::Decoder, String>)> = None;
+    Box::new(move |bytes, origin: Option<&Origin>| {
+        let name = origin.map_or("", |origin| &origin.source);
+        latest.take_if(|(file, _)| file != name);
+        let (_, decoder) = latest.get_or_insert_with(|| (name.to_owned(), decoder_for(name)));
+        let decoder = decoder.as_mut().map_err(|reason| reason.clone())?;
+        decoder.decode(&text_of(bytes, options)?)
+    })
 }
 
 /// A letter has UTF-8 if its file was transcoded. Other bytes are as they were in the file, whose

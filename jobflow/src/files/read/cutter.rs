@@ -20,15 +20,15 @@ const SLACK_BYTES: usize = 4096;
 
 /// The start of a record, in the text as it is after decompression and transcoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Place {
-    pub(super) offset: u64,
-    pub(super) line: u64,
+pub(crate) struct Place {
+    pub(crate) offset: u64,
+    pub(crate) line: u64,
 }
 
 impl Place {
-    pub(super) const START: Place = Place { offset: 0, line: 1 };
+    pub(crate) const START: Place = Place { offset: 0, line: 1 };
 
-    pub(super) fn after(self, bytes: &[u8], newline: u8) -> Place {
+    pub(crate) fn after(self, bytes: &[u8], newline: u8) -> Place {
         Place {
             offset: self.offset + bytes.len() as u64,
             line: self.line + memchr_iter(newline, bytes).count() as u64,
@@ -38,24 +38,24 @@ impl Place {
 
 /// What ends a record in one file.
 #[derive(Clone, Copy)]
-pub(super) struct Framing {
-    pub(super) newline: u8,
-    pub(super) quoting: Option<Quoting>,
-    pub(super) max_record_bytes: usize,
+pub(crate) struct Framing {
+    pub(crate) newline: u8,
+    pub(crate) quoting: Option<Quoting>,
+    pub(crate) max_record_bytes: usize,
 }
 
 /// Records that follow each other, with their line endings.
-pub(super) struct Chunk {
-    pub(super) bytes: Vec<u8>,
-    pub(super) start: Place,
-    pub(super) end: Place,
+pub(crate) struct Chunk {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) start: Place,
+    pub(crate) end: Place,
     /// The records that have more than one line.
-    pub(super) multiline: VecDeque<Range<usize>>,
+    pub(crate) multiline: VecDeque<Range<usize>>,
     /// Set if `bytes` is only the start of one line of this length.
-    pub(super) too_long: Option<u64>,
+    pub(crate) too_long: Option<u64>,
 }
 
-pub(super) struct Cutter<R> {
+pub(crate) struct Cutter<R> {
     input: R,
     framing: Framing,
     splitter: Option<Splitter>,
@@ -67,7 +67,7 @@ pub(super) struct Cutter<R> {
 
 impl<R: Read> Cutter<R> {
     /// `input` is at `place`.
-    pub(super) fn new(input: R, place: Place, framing: Framing) -> Self {
+    pub(crate) fn new(input: R, place: Place, framing: Framing) -> Self {
         Cutter {
             input,
             framing,
@@ -78,12 +78,17 @@ impl<R: Read> Cutter<R> {
         }
     }
 
-    pub(super) fn place(&self) -> Place {
+    pub(crate) fn place(&self) -> Place {
         self.place
     }
 
+    /// What has been read of records that are not yet whole.
+    pub(crate) fn rest(&self) -> &[u8] {
+        &self.buffer
+    }
+
     /// Forgets what has been read ahead. The caller moves the input to `place`.
-    pub(super) fn restart_at(&mut self, place: Place) -> &mut R {
+    pub(crate) fn restart_at(&mut self, place: Place) -> &mut R {
         self.buffer.clear();
         self.place = place;
         self.is_at_end = false;
@@ -92,7 +97,7 @@ impl<R: Read> Cutter<R> {
 
     /// One or more of the records that start before the offset `end`, which lies ahead. It waits
     /// for no more input than the first needs.
-    pub(super) fn next(&mut self, end: u64) -> io::Result<Option<Chunk>> {
+    pub(crate) fn next(&mut self, end: u64) -> io::Result<Option<Chunk>> {
         let span = usize::try_from(end - self.place.offset).unwrap_or(usize::MAX);
         let wanted = span.min(BLOCK_BYTES as usize) + SLACK_BYTES;
         loop {
@@ -191,14 +196,13 @@ impl Framing {
         };
         let mut at = 0;
         while let Some(quote) = memchr(b'"', &bytes[at..end]) {
-            let start = line_start(at + quote);
-            at = line_end(at + quote);
-            if memchr_iter(b'"', &bytes[start..at])
-                .count()
-                .is_multiple_of(2)
-            {
+            let quote = at + quote;
+            at = line_end(quote);
+            let quotes = bytes[quote..at].iter().map(|&byte| byte == b'"');
+            if !quotes.fold(false, |is_odd, is_quote| is_odd ^ is_quote) {
                 continue;
             }
+            let start = line_start(quote);
             let rest = &bytes[start..];
             let row = &rest[..rest.len().min(self.reach())];
             let is_in_reach = rest.len() < self.reach();
@@ -218,7 +222,7 @@ impl Framing {
 }
 
 /// Appends what one read gives, which is nothing only at the end.
-pub(super) fn read_more(
+pub(crate) fn read_more(
     input: &mut impl Read,
     buffer: &mut Vec<u8>,
     most: usize,
@@ -228,9 +232,9 @@ pub(super) fn read_more(
     let read = loop {
         match input.read(&mut buffer[old..]) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            read => break read?,
+            read => break read,
         }
     };
-    buffer.truncate(old + read);
-    Ok(read)
+    buffer.truncate(old + read.as_ref().unwrap_or(&0));
+    read
 }

@@ -4,11 +4,19 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::cannot_read;
 use crate::connector::ConnectorError;
 use crate::files::claims::{Claim, is_hidden, real_path};
+
+pub(crate) const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+pub(crate) const MATCHING: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
 
 /// Inputs as the user spelled them, in order of name, each once.
 #[derive(Default)]
@@ -21,22 +29,32 @@ pub(super) struct Listing {
 
 pub(super) fn list(path: &Path) -> Result<Listing, ConnectorError> {
     let mut listing = Listing::default();
-    let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']));
-    match pattern {
-        // A name that exists is taken as it is, whatever characters it has.
-        Some(pattern) if !path.exists() => listing.add_matches(pattern)?,
-        _ => listing.add(path)?,
+    match pattern_in(path) {
+        Some(pattern) => listing.add_matches(pattern)?,
+        None => listing.add(path)?,
     }
     Ok(listing)
 }
 
+/// A name that exists is taken as it is, whatever characters it has.
+pub(crate) fn pattern_in(path: &Path) -> Option<&str> {
+    path.to_str()
+        .filter(|text| text.contains(WILDCARDS) && !path.exists())
+}
+
+/// What is in a folder and its subfolders, unless it is hidden.
+pub(crate) fn walk(folder: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.file_name());
+    // Editors lock a file with a hidden link that leads nowhere.
+    let is_harmless = |error: &walkdir::Error| error.depth() > 0 && is_about_hidden(error);
+    (walk.into_iter().filter_entry(is_shown))
+        .filter(move |entry| !entry.as_ref().is_err_and(is_harmless))
+}
+
 impl Listing {
     fn add_matches(&mut self, pattern: &str) -> Result<(), ConnectorError> {
-        let options = glob::MatchOptions {
-            require_literal_leading_dot: true,
-            ..glob::MatchOptions::new()
-        };
-        let matches = glob::glob_with(pattern, options);
+        let matches = glob::glob_with(pattern, MATCHING);
         for path in matches.map_err(|error| cannot_read(pattern, error))? {
             self.add(&path.map_err(|error| cannot_read(pattern, error))?)?;
         }
@@ -65,16 +83,10 @@ impl Listing {
 
     fn add_folder(&mut self, folder: &Path) -> Result<(), ConnectorError> {
         self.claim.folders.push(real_path(folder));
-        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
-        let is_shown =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_hidden(entry.file_name());
-        for entry in walk.into_iter().filter_entry(is_shown) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() => self.add_file(entry.path()),
-                Ok(_) => {}
-                // Editors lock a file with a hidden link that leads nowhere.
-                Err(error) if error.depth() > 0 && is_about_hidden(&error) => {}
-                Err(error) => return Err(cannot_read(folder.display(), error)),
+        for entry in walk(folder) {
+            let entry = entry.map_err(|error| cannot_read(folder.display(), error))?;
+            if entry.file_type().is_file() {
+                self.add_file(entry.path());
             }
         }
         Ok(())

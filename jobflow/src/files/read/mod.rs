@@ -3,29 +3,34 @@
 //! chunks.
 
 mod again;
-mod cutter;
+pub(crate) mod cutter;
+pub(crate) mod feed;
 mod fingerprint;
-mod listing;
-mod open;
+pub(super) mod listing;
+#[cfg(feature = "s3")]
+mod objects;
+pub(crate) mod open;
 mod reader;
-mod records;
+pub(crate) mod records;
 mod split;
 mod stream;
 mod stripe;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub(crate) use again::decode_again;
+pub(crate) use again::{decode_again, decode_again_with};
 pub(crate) use reader::FileReader;
 pub(crate) use split::FileSplit;
+pub(super) use split::StoredPath;
 
 use super::claims::{Claim, real_path};
 use super::{Files, Format, Options};
 use crate::connector::{ConnectorError, DecodeAgain, Source, Subtask};
+use crate::s3::Address;
 use crate::sync::lock;
 use fingerprint::Fingerprint;
 use split::Access;
@@ -60,6 +65,11 @@ impl<F: Format> Source for Files<F> {
 
     fn splits(&self, parallelism: usize) -> Result<Vec<FileSplit>, ConnectorError> {
         check(&self.options)?;
+        if let Some(objects) = self.objects()? {
+            #[cfg(feature = "s3")]
+            objects::check_headers(&objects, &self.options)?;
+            return Ok(objects);
+        }
         let listing = listing::list(&self.path)?;
         let mut splits = Vec::new();
         for path in &listing.files {
@@ -76,25 +86,15 @@ impl<F: Format> Source for Files<F> {
 
     fn resume(&self, positions: &[FileSplit]) -> Result<(), ConnectorError> {
         check(&self.options)?;
+        if let Some(objects) = self.objects()? {
+            let listed = objects
+                .iter()
+                .map(|object| (object.path(), Some(&object.access)));
+            return check_same(positions, listed.collect());
+        }
         let listing = listing::list(&self.path)?;
-        let listed: BTreeSet<&Path> = listing
-            .files
-            .iter()
-            .chain(&listing.pipes)
-            .map(AsRef::as_ref)
-            .collect();
-        let read: BTreeSet<&Path> = positions.iter().map(FileSplit::path).collect();
-        if let Some(path) = read.difference(&listed).next() {
-            return Err(format!(
-                "it was reading {}, which is not in its input now",
-                path.display()
-            )
-            .into());
-        }
-        if let Some(path) = listed.difference(&read).next() {
-            return Err(format!("{} has been added to its input", path.display()).into());
-        }
-        positions.iter().try_for_each(FileSplit::check_resumable)?;
+        let listed = listing.files.iter().chain(&listing.pipes);
+        check_same(positions, listed.map(|path| (&**path, None)).collect())?;
         self.inputs.stake(listing.claim, self.path.display())
     }
 
@@ -124,6 +124,16 @@ impl<F: Format> Source for Files<F> {
 }
 
 impl<F: Format> Files<F> {
+    /// `None` unless the path is in S3.
+    fn objects(&self) -> Result<Option<Vec<FileSplit>>, ConnectorError> {
+        let address = Address::parse(&self.path);
+        match address.map_err(|error| cannot_read(self.path.display(), error))? {
+            #[cfg(feature = "s3")]
+            Some(address) => objects::list(&address).map(Some),
+            _ => Ok(None),
+        }
+    }
+
     /// Checks that a file can be read, and divides it among as many subtasks as it has work for.
     fn ways_to_read(&self, path: &Path, subtasks: u64) -> std::io::Result<Vec<Access>> {
         let file = File::open(path)?;
@@ -161,7 +171,7 @@ impl Inputs {
         Ok(split)
     }
 
-    fn stake(&self, claim: Claim, name: impl Display) -> Result<(), ConnectorError> {
+    pub(super) fn stake(&self, claim: Claim, name: impl Display) -> Result<(), ConnectorError> {
         let mut held = lock(&self.claim);
         held.take();
         let reason = "a pipe can feed only one source, or each would get only some of its records; \
@@ -176,9 +186,13 @@ impl Inputs {
         split: FileSplit,
         subtask: &Subtask,
     ) -> Result<FileReader<F>, ConnectorError> {
-        let waker = subtask.waker.clone();
         let starts = self.starts.clone();
-        Ok(FileReader::new(options.clone(), split, starts, waker))
+        Ok(FileReader::new(
+            options.clone(),
+            split,
+            starts,
+            subtask.clone(),
+        ))
     }
 
     pub(crate) fn close(&self) {
@@ -186,11 +200,27 @@ impl Inputs {
     }
 }
 
-fn check<F: Format>(options: &Options<F>) -> Result<(), String> {
+/// Refuses an input that is not the one which the positions are in.
+fn check_same(
+    positions: &[FileSplit],
+    listed: BTreeMap<&Path, Option<&Access>>,
+) -> Result<(), ConnectorError> {
+    let read: BTreeSet<&Path> = positions.iter().map(FileSplit::path).collect();
+    if let Some(path) = read.iter().find(|path| !listed.contains_key(*path)) {
+        let path = path.display();
+        return Err(format!("it was reading {path}, which is not in its input now").into());
+    }
+    if let Some(path) = listed.keys().find(|path| !read.contains(*path)) {
+        return Err(format!("{} has been added to its input", path.display()).into());
+    }
+    (positions.iter()).try_for_each(|split| split.check_resumable(listed[split.path()]))
+}
+
+pub(crate) fn check<F: Format>(options: &Options<F>) -> Result<(), String> {
     options.encoding()?;
     options.format.check()
 }
 
-fn cannot_read(name: impl Display, reason: impl Display) -> ConnectorError {
+pub(super) fn cannot_read(name: impl Display, reason: impl Display) -> ConnectorError {
     format!("cannot read {name}: {reason}").into()
 }

@@ -7,6 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use memchr::memrchr;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::cutter::{Framing, Place, read_more};
 use crate::files::format::Head;
@@ -15,47 +16,38 @@ use crate::files::{Format, Options};
 /// A header must end within this much of a file.
 const MOST_HEAD_BYTES: usize = 4 << 20;
 
-pub(super) type Input = Box<dyn Read + Send>;
+pub(crate) type Input = Box<dyn Read + Send>;
 
-pub(super) struct Opened<D> {
+pub(crate) struct Opened<D> {
     /// From its start.
-    pub(super) text: Input,
+    pub(crate) text: Input,
     /// Whether offsets in the text are offsets in the file.
-    pub(super) is_plain: bool,
-    pub(super) start: Place,
-    pub(super) layout: Layout<D>,
+    pub(crate) is_plain: bool,
+    pub(crate) start: Place,
+    /// A hash of what is above the records.
+    pub(crate) header: u64,
+    pub(crate) layout: Layout<D>,
 }
 
 /// How to get the records out of one file's text.
-pub(super) struct Layout<D> {
-    pub(super) framing: Framing,
-    pub(super) encoding: &'static Encoding,
-    pub(super) decoder: D,
+pub(crate) struct Layout<D> {
+    pub(crate) framing: Framing,
+    pub(crate) encoding: &'static Encoding,
+    pub(crate) decoder: D,
 }
 
 /// It waits for no more input than it needs, as the next line of a pipe may be a long time coming.
-pub(super) fn open<F: Format>(
+pub(crate) fn open<F: Format>(
     input: impl Read + Send + 'static,
     path: &Path,
     options: &Options<F>,
 ) -> io::Result<Opened<F::Decoder>> {
-    let mut text = Peeked::new(Box::new(input))?;
-    let extension = path.extension().unwrap_or_default();
-    let mut is_plain = false;
-    if text.head.starts_with(b"\x1F\x8B") || extension == "gz" {
-        text = Peeked::new(Box::new(MultiGzDecoder::new(text.rewind())))?;
-    } else if text.head.starts_with(b"\x28\xB5\x2F\xFD") || extension == "zst" {
-        text = Peeked::new(Box::new(zstd::Decoder::new(text.rewind())?))?;
-    } else {
-        is_plain = true;
-    }
-    let stated = options.encoding().map_err(io::Error::other)?;
-    let (encoding, mut mark) = Encoding::for_bom(&text.head).unwrap_or((stated, 0));
-    if encoding != UTF_8 {
-        let mut builder = DecodeReaderBytesBuilder::new();
-        let decoded = builder.encoding(Some(encoding)).build(text.rewind());
-        (text, mark, is_plain) = (Peeked::new(Box::new(decoded))?, 0, false);
-    }
+    let Text {
+        peeked: mut text,
+        is_plain,
+        encoding,
+        mark,
+    } = Text::of(input, path, options.encoding().map_err(io::Error::other)?)?;
     let (body, newline) = loop {
         let head = text.lines_from(mark);
         match options.format.begin(&head).map_err(io::Error::other)? {
@@ -71,6 +63,7 @@ pub(super) fn open<F: Format>(
     };
     Ok(Opened {
         start: Place::START.after(&text.head[..mark + body.start], newline),
+        header: xxh3_64(&text.head[mark..mark + body.start]),
         text: text.rewind(),
         is_plain,
         layout: Layout {
@@ -79,6 +72,73 @@ pub(super) fn open<F: Format>(
             decoder: body.decoder,
         },
     })
+}
+
+/// Input, unpacked and in UTF-8.
+pub(crate) struct Text {
+    peeked: Peeked,
+    /// Whether it is the input's own bytes.
+    pub(crate) is_plain: bool,
+    encoding: &'static Encoding,
+    /// The length of the byte-order mark that it starts with.
+    mark: usize,
+}
+
+impl Text {
+    pub(crate) fn of(
+        input: impl Read + Send + 'static,
+        path: &Path,
+        stated: &'static Encoding,
+    ) -> io::Result<Text> {
+        let mut peeked = Peeked::new(Box::new(input))?;
+        let packing = Packing::of(&peeked.head, path);
+        peeked = match packing {
+            Some(Packing::Gzip) => Peeked::new(Box::new(MultiGzDecoder::new(peeked.rewind())))?,
+            Some(Packing::Zstd) => Peeked::new(Box::new(zstd::Decoder::new(peeked.rewind())?))?,
+            None => peeked,
+        };
+        let (encoding, mut mark) = Encoding::for_bom(&peeked.head).unwrap_or((stated, 0));
+        if encoding != UTF_8 {
+            let mut builder = DecodeReaderBytesBuilder::new();
+            let decoded = builder.encoding(Some(encoding)).build(peeked.rewind());
+            (peeked, mark) = (Peeked::new(Box::new(decoded))?, 0);
+        }
+        Ok(Text {
+            peeked,
+            is_plain: packing.is_none() && encoding == UTF_8,
+            encoding,
+            mark,
+        })
+    }
+
+    pub(crate) fn into_input(self) -> Input {
+        self.peeked.rewind()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Packing {
+    Gzip,
+    Zstd,
+}
+
+impl Packing {
+    /// `head` is the input's first four bytes or more.
+    pub(crate) fn of(head: &[u8], path: &Path) -> Option<Packing> {
+        let extension = path.extension().unwrap_or_default();
+        if head.starts_with(b"\x1F\x8B") || extension == "gz" {
+            return Some(Packing::Gzip);
+        }
+        (head.starts_with(b"\x28\xB5\x2F\xFD") || extension == "zst").then_some(Packing::Zstd)
+    }
+}
+
+/// Why input cannot be read, to follow "cannot read FILE: ".
+pub(crate) fn reason(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => format!("it is cut short ({error})"),
+        _ => error.to_string(),
+    }
 }
 
 /// Input whose start has been read, to be looked at.

@@ -2,15 +2,14 @@
 
 use std::io;
 use std::sync::Arc;
-use std::task::Waker;
 
 use super::cutter::Chunk;
 use super::open::{Layout, open};
-use super::records::Records;
+use super::records::{ByLine, Records};
 use super::split::{Access, FileSplit};
-use super::stream::{Message, Stream};
+use super::stream::{self, Message, Stream};
 use super::stripe::{SharedStarts, Stripe};
-use crate::connector::{ConnectorError, Emitter, Locator, Origin, Reader, Status};
+use crate::connector::{ConnectorError, Emitter, Locator, Reader, Status, Subtask};
 use crate::files::{Format, Options};
 
 /// Reads a [`FileSplit`].
@@ -20,7 +19,7 @@ pub struct FileReader<F: Format> {
     /// The file is opened at the first poll.
     current: Option<Current<F::Decoder>>,
     starts: Arc<SharedStarts>,
-    waker: Waker,
+    subtask: Subtask,
 }
 
 /// A split that is open.
@@ -42,14 +41,14 @@ impl<F: Format> FileReader<F> {
         options: Options<F>,
         split: FileSplit,
         starts: Arc<SharedStarts>,
-        waker: Waker,
+        subtask: Subtask,
     ) -> Self {
         FileReader {
             options,
             split,
             current: None,
             starts,
-            waker,
+            subtask,
         }
     }
 
@@ -64,7 +63,7 @@ impl<F: Format> FileReader<F> {
             let stripe = Stripe::new(file, listed.length, share, place, framing, starts)?;
             (Supply::Stripe(Box::new(stripe)), Some(opened.layout))
         } else {
-            let stream = Stream::spawn(split.clone(), self.options.clone(), self.waker.clone())?;
+            let stream = stream::spawn(split.clone(), self.options.clone(), &self.subtask)?;
             (Supply::Stream(stream), None)
         };
         Ok(Current {
@@ -123,20 +122,7 @@ impl<D: Send + 'static> Supply<D> {
         };
         match self {
             Supply::Stripe(stripe) => Ok(Some(stripe.next()?.map_or(Message::End, with_progress))),
-            Supply::Stream(stream) => stream.next(),
-        }
-    }
-}
-
-/// The marks of one file are its lines.
-struct ByLine(String);
-
-impl Locator for ByLine {
-    fn locate(&self, line: u64) -> Origin {
-        Origin {
-            source: self.0.clone(),
-            line: Some(line),
-            offset: None,
+            Supply::Stream(stream) => stream.next()?.transpose(),
         }
     }
 }

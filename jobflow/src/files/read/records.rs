@@ -1,15 +1,15 @@
 //! Decoding the records of a chunk, as many at a time as there is room for.
 
 use encoding_rs::{Encoding, UTF_8};
-use memchr::{memchr, memchr_iter};
 
 use super::cutter::{Chunk, Place};
 use super::open::Layout;
 use crate::Failure;
-use crate::connector::Emitter;
+use crate::connector::{Emitter, Locator, Origin};
 use crate::files::format::{Decoder, without_ending};
+use crate::files::marks::Marks;
 
-pub(super) struct Records {
+pub(crate) struct Records {
     chunk: Chunk,
     /// The next record.
     next: Mark,
@@ -25,7 +25,7 @@ struct Mark {
 }
 
 impl Records {
-    pub(super) fn new(chunk: Chunk) -> Self {
+    pub(crate) fn new(chunk: Chunk) -> Self {
         let line = chunk.start.line;
         Records {
             chunk,
@@ -34,12 +34,12 @@ impl Records {
         }
     }
 
-    pub(super) fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.next.at == self.chunk.bytes.len()
     }
 
     /// The start of the next record.
-    pub(super) fn place(&self) -> Place {
+    pub(crate) fn place(&self) -> Place {
         if self.is_done() {
             return self.chunk.end;
         }
@@ -49,7 +49,12 @@ impl Records {
         }
     }
 
-    pub(super) fn emit<D: Decoder>(
+    /// The chunk's text up to the next record, and its offset.
+    pub(crate) fn passed(&self) -> (u64, &[u8]) {
+        (self.chunk.start.offset, &self.chunk.bytes[..self.next.at])
+    }
+
+    pub(crate) fn emit<D: Decoder>(
         &mut self,
         layout: &mut Layout<D>,
         out: &mut Emitter<'_, D::Record>,
@@ -97,14 +102,14 @@ impl Records {
         {}
         let mut multiline = multiline.iter().peekable();
         let Mark { mut at, mut line } = self.next;
+        let first = at;
+        let mut line_ends = Marks::new(&bytes[first..], [newline; 3]).map(|end| first + end + 1);
         self.ends.clear();
         while at < bytes.len() && self.ends.len() < most {
-            if let Some(row) = multiline.next_if(|row| row.start == at) {
-                line += memchr_iter(newline, &bytes[row.clone()]).count() as u64;
-                at = row.end;
-            } else {
-                line += 1;
-                at = memchr(newline, &bytes[at..]).map_or(bytes.len(), |end| at + end + 1);
+            let row = multiline.next_if(|row| row.start == at);
+            let least = row.map_or(at + 1, |row| row.end);
+            while at < least {
+                (at, line) = (line_ends.next().unwrap_or(bytes.len()), line + 1);
             }
             self.ends.push(Mark { at, line });
         }
@@ -118,8 +123,21 @@ fn as_text<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Option<&'a str> 
 }
 
 #[cold]
-pub(super) fn not_text(encoding: &'static Encoding) -> Failure {
+pub(crate) fn not_text(encoding: &'static Encoding) -> Failure {
     let name = encoding.name();
     let advice = "if the file has another encoding, name it, as in `.encoding(\"windows-1252\")`";
     format!("the record is not valid {name}; {advice}").into()
+}
+
+/// The marks of one input are its lines.
+pub(crate) struct ByLine(pub(crate) String);
+
+impl Locator for ByLine {
+    fn locate(&self, line: u64) -> Origin {
+        Origin {
+            source: self.0.clone(),
+            line: Some(line),
+            offset: None,
+        }
+    }
 }

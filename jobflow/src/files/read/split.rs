@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::ops::Deref;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::cannot_read;
 use super::cutter::Place;
 use super::fingerprint::Fingerprint;
+use super::open::{Input, reason};
 use super::stripe::Share;
 use crate::connector::ConnectorError;
 
@@ -24,12 +26,32 @@ pub struct FileSplit {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-enum StoredPath {
+pub(crate) enum StoredPath {
     Text(String),
     Raw(OsString),
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+impl StoredPath {
+    pub(crate) fn new(path: &Path) -> Self {
+        match path.to_str() {
+            Some(text) => StoredPath::Text(text.to_owned()),
+            None => StoredPath::Raw(path.into()),
+        }
+    }
+}
+
+impl Deref for StoredPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        match self {
+            StoredPath::Text(text) => text.as_ref(),
+            StoredPath::Raw(raw) => raw.as_ref(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Access {
     /// Some blocks of a file whose bytes are its text.
     Stripe(Fingerprint, Share),
@@ -37,16 +59,23 @@ pub(super) enum Access {
     Stream(Fingerprint),
     Pipe,
     Stdin,
+    /// A whole object in S3.
+    #[cfg(feature = "s3")]
+    Object(Version),
+}
+
+#[cfg(feature = "s3")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Version {
+    pub(super) size: u64,
+    /// Its ETag.
+    pub(super) tag: String,
 }
 
 impl FileSplit {
     pub(super) fn new(path: &Path, access: Access) -> Self {
-        let path = match path.to_str() {
-            Some(text) => StoredPath::Text(text.to_owned()),
-            None => StoredPath::Raw(path.into()),
-        };
         FileSplit {
-            path,
+            path: StoredPath::new(path),
             access,
             place: Place::START,
         }
@@ -57,14 +86,13 @@ impl FileSplit {
             Access::Stripe(file, share) => Some(share.bytes_in(self.place.offset..file.length)),
             Access::Stream(file) => Some(file.length),
             Access::Pipe | Access::Stdin => None,
+            #[cfg(feature = "s3")]
+            Access::Object(Version { size, .. }) => Some(size),
         }
     }
 
     pub(super) fn path(&self) -> &Path {
-        match &self.path {
-            StoredPath::Text(text) => text.as_ref(),
-            StoredPath::Raw(raw) => raw.as_ref(),
-        }
+        &self.path
     }
 
     pub(super) fn file_name(&self) -> String {
@@ -84,11 +112,7 @@ impl FileSplit {
     }
 
     pub(super) fn error(&self, error: io::Error) -> ConnectorError {
-        let reason = match error.kind() {
-            io::ErrorKind::UnexpectedEof => format!("it is cut short ({error})"),
-            _ => error.to_string(),
-        };
-        match cannot_read(self.file_name(), reason) {
+        match cannot_read(self.file_name(), reason(&error)) {
             // Not the system's error, so it is about what the file holds.
             ConnectorError::Failed(failed) if error.raw_os_error().is_none() => {
                 ConnectorError::Lasting(failed)
@@ -106,17 +130,35 @@ impl FileSplit {
         Ok(file)
     }
 
-    pub(super) fn check_resumable(&self) -> Result<(), ConnectorError> {
-        if let Err(error) = self.check_unchanged() {
+    /// Its bytes from the start, unless they can be read only once.
+    pub(super) fn input(&self) -> io::Result<Input> {
+        match &self.access {
+            Access::Stripe(listed, _) | Access::Stream(listed) => Ok(Box::new(self.open(*listed)?)),
+            Access::Pipe | Access::Stdin => Err(io::Error::other("a pipe cannot be read again")),
+            #[cfg(feature = "s3")]
+            Access::Object(version) => Ok(Box::new(super::objects::Download::new(
+                self.path(),
+                version,
+                0,
+            )?)),
+        }
+    }
+
+    /// `now` is how its path is listed now, if a listing says more than the path.
+    pub(super) fn check_resumable(&self, now: Option<&Access>) -> Result<(), ConnectorError> {
+        if let Err(error) = self.check_unchanged(now) {
             return Err(format!("cannot resume reading {}: {error}", self.file_name()).into());
         }
         Ok(())
     }
 
-    fn check_unchanged(&self) -> io::Result<()> {
-        match self.access {
+    fn check_unchanged(&self, now: Option<&Access>) -> io::Result<()> {
+        match &self.access {
+            _ if now.is_some_and(|now| *now != self.access) => return Err(changed()),
+            #[cfg(feature = "s3")]
+            Access::Object(_) => {}
             Access::Stripe(listed, _) | Access::Stream(listed) => {
-                if Fingerprint::of(&File::open(self.path())?)? != listed {
+                if Fingerprint::of(&File::open(self.path())?)? != *listed {
                     return Err(changed());
                 }
             }

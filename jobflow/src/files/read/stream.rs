@@ -2,20 +2,15 @@
 //! and cuts it, while the subtask decodes.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
-use std::task::Waker;
-use std::thread;
-
-use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded};
 
 use super::cutter::{Chunk, Cutter};
+use super::feed::{Feed, Outbox};
 use super::open::{Input, Layout, open};
 use super::split::{Access, FileSplit};
+use crate::connector::Subtask;
 use crate::files::{Format, Options};
-
-/// Enough to even out the two threads' pace.
-const QUEUED_CHUNKS: usize = 4;
 
 pub(super) enum Message<D> {
     /// It comes first.
@@ -25,83 +20,87 @@ pub(super) enum Message<D> {
     End,
 }
 
-/// Dropping it ends the thread, once the read that it is in returns.
-pub(super) struct Stream<D>(Receiver<io::Result<Message<D>>>);
+pub(super) type Stream<D> = Feed<io::Result<Message<D>>>;
 
-impl<D: Send + 'static> Stream<D> {
-    pub(super) fn spawn<F: Format<Decoder = D>>(
-        split: FileSplit,
-        options: Options<F>,
-        waker: Waker,
-    ) -> io::Result<Self> {
-        let (sender, receiver) = bounded(QUEUED_CHUNKS);
-        let waker = WakeOnDrop(waker);
-        let outbox = Outbox { sender, waker };
-        thread::Builder::new()
-            .name("jobflow-read".to_owned())
-            .spawn(move || outbox.send(pump(&split, &options, &outbox).map(|()| Message::End)))?;
-        Ok(Stream(receiver))
-    }
-
-    /// After `None` the subtask will be woken.
-    pub(super) fn next(&self) -> io::Result<Option<Message<D>>> {
-        match self.0.try_recv() {
-            Ok(message) => message.map(Some),
-            Err(TryRecvError::Empty) => Ok(None),
-            Err(TryRecvError::Disconnected) => Err(io::Error::other("its thread has panicked")),
-        }
-    }
-}
-
-struct Outbox<D> {
-    sender: Sender<io::Result<Message<D>>>,
-    /// Dropped after the sender, so that after a panic the subtask wakes to find it gone.
-    waker: WakeOnDrop,
-}
-
-struct WakeOnDrop(Waker);
-
-impl Drop for WakeOnDrop {
-    fn drop(&mut self) {
-        self.0.wake_by_ref();
-    }
-}
-
-impl<D> Outbox<D> {
-    /// It fails if the reader has gone.
-    fn send(&self, message: io::Result<Message<D>>) -> io::Result<()> {
-        let sent = self.sender.send(message);
-        self.waker.0.wake_by_ref();
-        sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-}
-
-fn pump<F: Format>(
-    split: &FileSplit,
-    options: &Options<F>,
-    outbox: &Outbox<F::Decoder>,
-) -> io::Result<()> {
-    // The file's own offset says how far decompression has got.
-    let (input, mut gauge): (Input, _) = match split.access {
-        Access::Stdin => (Box::new(io::stdin()), None),
-        Access::Pipe => (Box::new(File::open(split.path())?), None),
-        Access::Stream(listed) | Access::Stripe(listed, _) => {
-            let file = Arc::new(split.open(listed)?);
-            let gauge = file.clone();
-            let length = Some(listed.length).filter(|&length| length > 0);
-            (Box::new(file.take(length.unwrap_or(u64::MAX))), Some(gauge))
-        }
+pub(super) fn spawn<F: Format>(
+    split: FileSplit,
+    options: Options<F>,
+    subtask: &Subtask,
+) -> io::Result<Stream<F::Decoder>> {
+    let pump = Pump {
+        split,
+        options,
+        #[cfg(feature = "s3")]
+        subtask: subtask.clone(),
     };
-    let mut opened = open(input, split.path(), options)?;
-    let place = opened.start.max(split.place);
-    io::copy(&mut (&mut opened.text).take(place.offset), &mut io::sink())?;
-    let mut cutter = Cutter::new(opened.text, place, opened.layout.framing);
-    outbox.send(Ok(Message::Layout(opened.layout)))?;
-    let mut reported = 0;
-    while let Some(chunk) = cutter.next(u64::MAX)? {
-        let read = gauge.as_mut().map_or(Ok(0), Seek::stream_position)?;
-        outbox.send(Ok(Message::Chunk(chunk, read - reported)))?;
-        reported = read;
+    Feed::spawn(&subtask.waker, move |outbox| {
+        outbox.send(pump.run(outbox).map(|()| Message::End))
+    })
+}
+
+struct Pump<F> {
+    split: FileSplit,
+    options: Options<F>,
+    #[cfg(feature = "s3")]
+    subtask: Subtask,
+}
+
+/// Says how far into the file's own bytes decompression has got.
+type Gauge = Box<dyn FnMut() -> io::Result<u64>>;
+
+impl<F: Format> Pump<F> {
+    fn run(&self, outbox: &Outbox<io::Result<Message<F::Decoder>>>) -> io::Result<()> {
+        let (input, gauge) = self.input(0, outbox)?;
+        let mut opened = open(input, self.split.path(), &self.options)?;
+        let place = opened.start.max(self.split.place);
+        // The files of a kernel have no length, and cannot be read from the middle.
+        let can_jump = opened.is_plain && self.split.size().is_some_and(|size| size > 0);
+        let (text, mut gauge) = if can_jump && place > opened.start {
+            self.input(place.offset, outbox)?
+        } else {
+            io::copy(&mut (&mut opened.text).take(place.offset), &mut io::sink())?;
+            (opened.text, gauge)
+        };
+        let mut cutter = Cutter::new(text, place, opened.layout.framing);
+        outbox.send(Ok(Message::Layout(opened.layout)))?;
+        let mut reported = 0;
+        while let Some(chunk) = cutter.next(u64::MAX)? {
+            let read = gauge()?;
+            outbox.send(Ok(Message::Chunk(chunk, read - reported)))?;
+            reported = read;
+        }
+        Ok(())
     }
-    Ok(())
+
+    #[cfg_attr(
+        not(feature = "s3"),
+        expect(unused_variables, reason = "only S3 is waited for")
+    )]
+    fn input<M: Send + 'static>(
+        &self,
+        offset: u64,
+        outbox: &Outbox<M>,
+    ) -> io::Result<(Input, Gauge)> {
+        let split = &self.split;
+        Ok(match &split.access {
+            Access::Stdin => (Box::new(io::stdin()), Box::new(|| Ok(0))),
+            Access::Pipe => (Box::new(File::open(split.path())?), Box::new(|| Ok(0))),
+            Access::Stream(listed) | Access::Stripe(listed, _) => {
+                let mut file = Arc::new(split.open(*listed)?);
+                file.seek(SeekFrom::Start(offset))?;
+                let end = Some(listed.length).filter(|&length| length > 0);
+                let input = file.clone().take(end.unwrap_or(u64::MAX) - offset);
+                (Box::new(input), Box::new(move || file.stream_position()))
+            }
+            #[cfg(feature = "s3")]
+            Access::Object(version) => {
+                let outbox = outbox.clone();
+                let download = super::objects::Download::new(split.path(), version, offset)?
+                    .patient(&self.subtask, Box::new(move |time| outbox.pause(time)));
+                let offset = download.offset.clone();
+                let gauge = move || Ok(offset.load(std::sync::atomic::Ordering::Relaxed));
+                (Box::new(download), Box::new(gauge))
+            }
+        })
+    }
 }

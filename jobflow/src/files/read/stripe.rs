@@ -22,7 +22,7 @@ use crate::sync::lock;
 /// A subtask that is further behind than this many blocks scans for itself.
 const MOST_STARTS: usize = 1 << 16;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Share {
     pub(super) index: u64,
     pub(super) count: u64,

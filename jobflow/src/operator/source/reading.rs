@@ -195,6 +195,7 @@ impl<S: Source> Reading<S> {
             };
             let now = cx.shell.now.instant;
             let mut out = Emitter::new(&mut cx.shell, room);
+            out.is_side_by_side = self.setup.shares_marks;
             let status = open.reader.poll(&mut out);
             let (read, promised, is_idle) = (room - out.room(), out.promised, out.is_idle);
             let is_sample = read > 0 && self.next_sample.is_none_or(|time| time <= now);

@@ -158,3 +158,9 @@ fn one_unfit_file_is_found_before_any_record_flows() {
     );
     assert_eq!(output.take(), []);
 }
+
+#[cfg(not(feature = "s3"))]
+#[test]
+fn an_s3_path_names_the_feature_that_it_needs() {
+    assert_has(&refusal(Files::lines("s3://bucket/key")), "feature `s3`");
+}

@@ -2,13 +2,17 @@
 
 mod bad_input;
 mod csv;
+mod follow;
 mod inputs;
+mod live;
 mod partitions;
 mod remote;
 mod resume;
+mod rotation;
 mod sharing;
 mod sink;
 mod stdio;
+mod tcp;
 
 use std::fs;
 use std::io::Write;
