@@ -1,4 +1,4 @@
-//! Folders that are still there after a power cut.
+//! Folders that are still there after a power cut, and locks on files.
 
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -36,4 +36,14 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
         File::open(folder)?.sync_all()?;
     }
     Ok(())
+}
+
+/// A file that has been locked. Closing it would not free the lock while a child process that
+/// another thread is starting still has a copy of its handle.
+pub(crate) struct Locked(pub(crate) File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }

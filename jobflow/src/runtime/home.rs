@@ -8,7 +8,7 @@ use std::{io, thread};
 
 use super::{Run, StartError};
 use crate::checkpoint::{CheckpointError, Store};
-use crate::disk::{Access, create_folder};
+use crate::disk::{Access, Locked, create_folder};
 use crate::letters::LetterStore;
 use crate::place;
 use crate::plan::Plan;
@@ -26,7 +26,7 @@ pub(crate) struct Home {
     /// A file that is there while the flow is an optional one that has failed.
     given_up: Option<PathBuf>,
     was_given_up: bool,
-    _lock: Option<File>,
+    _lock: Option<Locked>,
 }
 
 type Claim = Result<Option<Home>, Box<dyn Error + Send + Sync>>;
@@ -93,7 +93,7 @@ impl Home {
         }
         remove_staged_files(folder)?;
         Ok(Some(Home {
-            _lock: Some(lock),
+            _lock: Some(Locked(lock)),
             ..Home::new(Store::in_folder(folder)?, letters.clone())
         }))
     }

@@ -15,13 +15,13 @@ use super::part::{COMPANION, Part, PreparedParts};
 use super::place::{Entry, Place, Spool};
 use crate::Failure;
 use crate::connector::{SinkStart, Subtask};
-use crate::disk::{Access, create_folder, sync_folder};
+use crate::disk::{Access, Locked, create_folder, sync_folder};
 use crate::files::claims::is_hidden;
 
 pub(super) struct Disk {
     root: PathBuf,
     /// Locked, once the folder is held.
-    marker: Option<File>,
+    marker: Option<Locked>,
 }
 
 impl Disk {
@@ -33,7 +33,7 @@ impl Disk {
     }
 
     fn marker(&self) -> io::Result<&File> {
-        let Some(mut marker) = self.marker.as_ref() else {
+        let Some(mut marker) = self.marker.as_ref().map(|locked| &locked.0) else {
             return refuse("this process does not hold it");
         };
         marker.rewind().map(|()| marker)
@@ -75,7 +75,7 @@ impl Place for Disk {
         let options = options.create(true).truncate(false).read(true).write(true);
         let file = options.open(self.root.join(marker::NAME))?;
         match file.try_lock() {
-            Ok(()) => self.marker = Some(file),
+            Ok(()) => self.marker = Some(Locked(file)),
             Err(TryLockError::Error(error)) => return Err(error),
             Err(TryLockError::WouldBlock) => return refuse(marker::IS_HELD),
         }
