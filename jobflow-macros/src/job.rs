@@ -51,6 +51,7 @@ const BUILT_IN_FLAGS: &[&str] = &[
     "local-peers",
     "supervised-child",
     "time-limit",
+    "ui",
 ];
 
 pub(crate) fn expand(input: &DeriveInput) -> TokenStream {

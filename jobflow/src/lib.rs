@@ -41,6 +41,8 @@ mod task;
 mod tcp;
 pub mod testing;
 mod time;
+#[cfg(feature = "ui")]
+mod ui;
 #[cfg(any(feature = "kafka", feature = "postgres"))]
 mod write_ahead;
 
@@ -88,6 +90,8 @@ pub use time::{
     Clock, EventTime, Session, Sliding, SlidingSize, Timer, Tumbling, Window, WindowShape,
     Windowed, days, hours, millis, mins, secs,
 };
+#[cfg(feature = "ui")]
+pub use ui::Ui;
 
 /// What flows are written with: `use jobflow::prelude::*;`.
 pub mod prelude {

@@ -25,6 +25,9 @@ pub(super) enum Action {
     Checkpoints(String, ArgMatches),
     /// With the name of its subcommand.
     Letters(String, ArgMatches),
+    /// One of the commands for a running job, with its name.
+    #[cfg(feature = "ui")]
+    Live(String, ArgMatches),
 }
 
 pub(super) struct CommandLine {
@@ -90,6 +93,8 @@ impl CommandLine {
         Ok(match (name.as_str(), args.remove_subcommand()) {
             ("list", _) => Action::List,
             ("plan", _) => Action::Plan(args),
+            #[cfg(feature = "ui")]
+            ("status" | "pause" | "resume" | "stop", _) => Action::Live(name, args),
             ("checkpoints", Some((name, args))) => Action::Checkpoints(name, args),
             (_, Some((name, args))) => Action::Letters(name, args),
             (_, None) => Action::Run(args),
@@ -182,7 +187,7 @@ fn command(name: String, jobs: &Jobs) -> Command {
         .hide(!jobs.are_several())
         .global(true);
     let about = job.map_or("", |job| job.about);
-    Command::new(&name)
+    let command = Command::new(&name)
         .bin_name(name)
         .no_binary_name(true)
         .about(text::block(about))
@@ -196,8 +201,10 @@ fn command(name: String, jobs: &Jobs) -> Command {
             plan,
             checkpoints::command(),
             letters::command(job),
-        ])
-        .after_help(EXIT_CODES)
+        ]);
+    #[cfg(feature = "ui")]
+    let command = command.subcommands(super::live::commands());
+    command.after_help(EXIT_CODES)
 }
 
 pub(super) fn switch(name: &'static str, help: &'static str) -> Arg {

@@ -9,6 +9,8 @@ mod diagnostic;
 mod jobs;
 mod letters;
 mod list;
+#[cfg(feature = "ui")]
+mod live;
 mod output;
 mod plan;
 mod refusal;
@@ -26,8 +28,9 @@ use jobs::Jobs;
 
 /// Reads the command line and does what it says with the binary's job.
 ///
-/// The commands are `run` (the default), `list`, `plan`, `checkpoints` and `dead-letters`; `--help`
-/// describes them. To run a job inside an application, use [`Runner`](crate::Runner).
+/// The commands are `run` (the default), `list`, `plan`, `checkpoints`, `dead-letters`, `status`,
+/// `pause`, `resume` and `stop`; `--help` describes them. To run a job inside an application, use
+/// [`Runner`](crate::Runner).
 ///
 /// | Exit code | Meaning |
 /// | --- | --- |
@@ -66,6 +69,8 @@ fn execute(line: &CommandLine) -> Result<Exit, Abort> {
     match line.parse(&jobs)? {
         Action::List => list::list(&jobs),
         Action::Run(args) => run::run(jobs.chosen()?, &args, &line.again(&jobs)),
+        #[cfg(feature = "ui")]
+        Action::Live(name, args) => live::execute(jobs.chosen()?, &name, &args),
         Action::Plan(args) => plan::plan(jobs.chosen()?, &args),
         Action::Checkpoints(name, args) => checkpoints::execute(jobs.chosen()?, &name, &args),
         Action::Letters(name, args) => {

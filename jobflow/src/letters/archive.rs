@@ -15,7 +15,14 @@ pub(crate) type Extents = BTreeMap<String, u64>;
 
 /// A segment's name, and what opens it for reading.
 pub(super) type Closed = (String, Box<dyn FnOnce() -> io::Result<Bytes> + Send>);
-pub(super) type Bytes = Box<dyn Read + Send>;
+pub(super) type Bytes = Box<dyn Tape>;
+
+/// A segment's bytes.
+pub(super) trait Tape: Read + Send {
+    /// Passes over bytes without fetching them.
+    #[cfg(feature = "ui")]
+    fn wind(&mut self, count: u64) -> io::Result<()>;
+}
 
 /// The end of one segment.
 pub(crate) trait Append: Send {
@@ -31,6 +38,10 @@ pub(super) trait Archive: Debug + Send + Sync + RefUnwindSafe {
 
     /// Sorted by name.
     fn segments(&self, run: &Path) -> io::Result<Vec<Closed>>;
+
+    /// How long each segment is now.
+    #[cfg(feature = "ui")]
+    fn lengths(&self, run: &Path) -> io::Result<Extents>;
 
     /// How many segments can be opened without holding up a start.
     fn segments_at_a_glance(&self) -> usize;

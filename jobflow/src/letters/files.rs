@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
-use super::archive::{Append, Archive, Bytes, Closed, length_to_keep, path_of};
+use super::archive::{Append, Archive, Bytes, Closed, Tape, length_to_keep, path_of};
 use super::format::EXTENSION;
 use super::{Extents, StoreError};
 use crate::disk::{Access, create_folder, sync_folder};
@@ -22,6 +22,16 @@ impl Archive for Folder {
             (segment, Box::new(open))
         };
         Ok(segments_in(run)?.map(closed).collect())
+    }
+
+    #[cfg(feature = "ui")]
+    fn lengths(&self, run: &Path) -> io::Result<Extents> {
+        let measure = |segment: String| match fs::metadata(path_of(run, &segment)) {
+            // A restart has just removed it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            found => Some(found.map(|found| (segment, found.len()))),
+        };
+        segments_in(run)?.filter_map(measure).collect()
     }
 
     fn segments_at_a_glance(&self) -> usize {
@@ -89,6 +99,13 @@ impl Archive for Folder {
 impl Append for File {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.write_all(bytes)
+    }
+}
+
+impl Tape for BufReader<File> {
+    #[cfg(feature = "ui")]
+    fn wind(&mut self, count: u64) -> io::Result<()> {
+        self.seek_relative(count.try_into().map_err(io::Error::other)?)
     }
 }
 

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
-use xxhash_rust::xxh3::xxh3_64;
+use serde::Serialize;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::DeadLetter;
 use super::pattern::pattern;
-use crate::shell::Kind;
+use crate::shell::{CodeSpan, Kind};
 
 /// How many errors of one operator are told apart: some hundreds of kilobytes.
 const TRACKED: usize = 1000;
@@ -22,15 +23,17 @@ const ERROR_CHARS: usize = 160;
 pub(crate) struct Groups(BTreeMap<(String, String), Errors>);
 
 struct Errors {
-    site: String,
-    /// By kind and the hash of the pattern.
-    tracked: HashMap<(Kind, u64), Group>,
+    site: CodeSpan,
+    /// By kind and pattern.
+    tracked: HashMap<u64, Group>,
     /// All others, by kind and the line that raised them, of which a program has only so many.
-    rest: BTreeMap<(Kind, Option<u32>), Group>,
+    rest: BTreeMap<u64, Group>,
 }
 
 /// Letters with alike errors, and the first of them as an example.
 pub(crate) struct Group {
+    /// The same in every process and at every reading.
+    pub(crate) key: u64,
     pub(crate) kind: Kind,
     pub(crate) count: u64,
     pub(crate) variety: Variety,
@@ -38,11 +41,12 @@ pub(crate) struct Group {
     pub(crate) error: String,
     /// The hash of the example's whole error.
     exact: u64,
-    line: Option<u32>,
+    key_among_rest: u64,
 }
 
 /// How much the errors of a group differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Variety {
     Same,
     Similar,
@@ -53,7 +57,7 @@ pub(crate) enum Variety {
 pub(crate) struct Section {
     pub(crate) flow: String,
     pub(crate) operator: String,
-    pub(crate) site: String,
+    pub(crate) site: CodeSpan,
     pub(crate) groups: Vec<Group>,
 }
 
@@ -61,29 +65,45 @@ impl FromIterator<DeadLetter> for Groups {
     fn from_iter<I: IntoIterator<Item = DeadLetter>>(letters: I) -> Self {
         let mut groups = Groups::default();
         for letter in letters {
-            let message = letter.failure.to_string();
-            let group = Group {
-                kind: letter.failure.kind,
-                count: 1,
-                variety: Variety::Same,
-                id: letter.id,
-                error: shorten(&message, ERROR_CHARS),
-                exact: xxh3_64(message.as_bytes()),
-                line: letter.failure.raised_at.map(|location| location.line),
-            };
-            let errors = groups.0.entry((letter.flow, letter.operator));
-            let errors = errors.or_insert_with(|| Errors {
-                site: letter.site.to_string(),
-                tracked: HashMap::new(),
-                rest: BTreeMap::new(),
-            });
-            errors.add(xxh3_64(pattern(&message).as_bytes()), group);
+            groups.add(letter);
         }
         groups
     }
 }
 
 impl Groups {
+    /// Returns the key of its group.
+    pub(crate) fn add(&mut self, letter: DeadLetter) -> u64 {
+        let (kind, message) = (letter.failure.kind, letter.failure.to_string());
+        let names = [&*letter.flow, &letter.operator, &kind.to_string()];
+        let place = (names.iter()).fold(0, |seed, name| xxh3_64_with_seed(name.as_bytes(), seed));
+        let group = Group {
+            key: xxh3_64_with_seed(pattern(&message).as_bytes(), place),
+            kind,
+            count: 1,
+            variety: Variety::Same,
+            id: letter.id,
+            error: shorten(&message, ERROR_CHARS),
+            exact: xxh3_64(message.as_bytes()),
+            key_among_rest: place ^ letter.failure.raised_at.map_or(0, |it| u64::from(it.line)),
+        };
+        let errors = self.0.entry((letter.flow, letter.operator));
+        let errors = errors.or_insert_with(|| Errors {
+            site: letter.site,
+            tracked: HashMap::new(),
+            rest: BTreeMap::new(),
+        });
+        errors.add(group)
+    }
+
+    /// All that are told apart, each with its flow, its operator and that one's code.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str, &CodeSpan, &Group)> {
+        self.0.iter().flat_map(|((flow, operator), errors)| {
+            let groups = errors.tracked.values().chain(errors.rest.values());
+            groups.map(move |group| (&**flow, &**operator, &errors.site, group))
+        })
+    }
+
     pub(crate) fn into_sections(self) -> Vec<Section> {
         let section = |((flow, operator), errors): (_, Errors)| Section {
             flow,
@@ -96,22 +116,25 @@ impl Groups {
 }
 
 impl Errors {
-    fn add(&mut self, pattern: u64, group: Group) {
-        let key = (group.kind, pattern);
+    fn add(&mut self, group: Group) -> u64 {
+        let key = group.key;
         if let Some(known) = self.tracked.get_mut(&key) {
             known.absorb(&group, Variety::Similar);
         } else if self.tracked.len() < TRACKED {
             self.tracked.insert(key, group);
         } else {
-            self.add_to_rest(group);
+            return self.add_to_rest(group);
         }
+        key
     }
 
-    fn add_to_rest(&mut self, group: Group) {
+    fn add_to_rest(&mut self, group: Group) -> u64 {
+        let key = group.key_among_rest;
         self.rest
-            .entry((group.kind, group.line))
+            .entry(key)
             .and_modify(|rest| rest.absorb(&group, Variety::Mixed))
-            .or_insert(group);
+            .or_insert(Group { key, ..group });
+        key
     }
 
     fn into_groups(mut self) -> Vec<Group> {

@@ -6,10 +6,13 @@
 mod archive;
 mod files;
 mod format;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "ui"))]
+#[cfg_attr(not(all(feature = "cli", feature = "ui")), allow(dead_code))]
 pub(crate) mod groups;
+#[cfg(feature = "ui")]
+pub(crate) mod index;
 mod letter;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "ui"))]
 pub(crate) mod pattern;
 #[cfg(feature = "s3")]
 mod pieces;

@@ -53,7 +53,7 @@ pub(super) fn read_segment(
     })
 }
 
-struct Segment {
+pub(super) struct Segment {
     /// Its limit counts the bytes down.
     input: Take<Bytes>,
     header: Arc<Header>,
@@ -61,7 +61,7 @@ struct Segment {
 }
 
 impl Segment {
-    fn open(bytes: Bytes) -> io::Result<Option<Self>> {
+    pub(super) fn open(bytes: Bytes) -> io::Result<Option<Self>> {
         let mut input = bytes.take(u64::MAX);
         let header = format::read_start(&mut input, &format::SEGMENT)?;
         Ok(header.map(|header| Segment {
@@ -71,7 +71,23 @@ impl Segment {
         }))
     }
 
-    fn next(&mut self) -> io::Result<Option<Filed>> {
+    /// How many bytes and letters are behind it.
+    pub(super) fn position(&self) -> (u64, u64) {
+        (u64::MAX - self.input.limit(), self.letters)
+    }
+
+    /// Goes on to a [position](Self::position), unless it is past that.
+    #[cfg(feature = "ui")]
+    pub(super) fn wind_to(&mut self, (offset, letters): (u64, u64)) -> io::Result<()> {
+        if let Some(count) = offset.checked_sub(self.position().0) {
+            self.input.get_mut().wind(count)?;
+            self.input.set_limit(u64::MAX - offset);
+            self.letters = letters;
+        }
+        Ok(())
+    }
+
+    pub(super) fn next(&mut self) -> io::Result<Option<Filed>> {
         let Some(entry) = format::read_frame::<Entry>(&mut self.input)? else {
             return Ok(None);
         };
@@ -82,7 +98,7 @@ impl Segment {
         Ok(Some(Filed {
             header: self.header.clone(),
             number: self.letters,
-            end: u64::MAX - self.input.limit(),
+            end: self.position().0,
             entry,
         }))
     }

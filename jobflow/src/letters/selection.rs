@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeadLetter, Filed, LetterRun, LetterStore, StoreError};
+use super::{DeadLetter, Filed, LetterRun, LetterSet, LetterStore, StoreError};
 use crate::shell::Kind;
 use crate::time::{Now, span};
 
@@ -29,6 +29,8 @@ pub struct Selection {
     since: Option<i64>,
     until: Option<i64>,
     has_earlier_runs: bool,
+    #[serde(default)]
+    among: Option<LetterSet>,
 }
 
 impl Selection {
@@ -79,6 +81,13 @@ impl Selection {
         self
     }
 
+    /// Only these letters. It takes far less room than their ids.
+    #[cfg(feature = "ui")]
+    pub(crate) fn among(mut self, letters: LetterSet) -> Self {
+        self.among = Some(letters);
+        self
+    }
+
     /// Keeps the chosen ones among runs that are sorted by flow, and then oldest first.
     pub(crate) fn runs_among(&self, runs: &[LetterRun]) -> Vec<LetterRun> {
         let flows = runs.chunk_by(|a, b| a.flow == b.flow);
@@ -105,6 +114,8 @@ impl Selection {
             && passes(&self.kinds, &letter.entry.failure.kind)
             && self.since.is_none_or(|since| time >= since)
             && self.until.is_none_or(|until| time <= until)
+            && (self.among.as_ref())
+                .is_none_or(|among| among.contains(&letter.header.segment, letter.number))
             && (self.ids.is_empty() || self.ids.contains(&letter.id()))
     }
 }

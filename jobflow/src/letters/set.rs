@@ -32,6 +32,17 @@ impl LetterSet {
         byte.is_some_and(|byte| byte & (1 << (number % 8)) != 0)
     }
 
+    #[cfg(feature = "ui")]
+    pub(super) fn numbers_in(&self, segment: &str) -> impl Iterator<Item = u64> {
+        let bytes = (0..).zip(self.0.get(segment).into_iter().flatten());
+        bytes
+            .filter(|(_, byte)| **byte != 0)
+            .flat_map(|(at, byte)| {
+                let bits = (0..8).filter(move |bit| byte & (1 << bit) != 0);
+                bits.map(move |bit| at * 8 + bit)
+            })
+    }
+
     pub(crate) fn add_all(&mut self, other: &LetterSet) {
         for (segment, more) in &other.0 {
             let bits = self.bits_of(segment, more.len()).iter_mut();

@@ -46,7 +46,7 @@ pub struct LetterRun {
 pub struct StoreError {
     action: &'static str,
     path: PathBuf,
-    source: io::Error,
+    pub(super) source: io::Error,
 }
 
 impl StoreError {
@@ -149,7 +149,7 @@ impl LetterRun {
         letters.flatten().filter_map(Filed::into_letter)
     }
 
-    fn segments(&self) -> Result<Vec<Closed>, StoreError> {
+    pub(super) fn segments(&self) -> Result<Vec<Closed>, StoreError> {
         (self.archive.segments(&self.folder)).map_err(StoreError::reading(&self.folder))
     }
 

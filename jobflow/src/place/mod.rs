@@ -40,7 +40,7 @@ pub(crate) trait Place: Sync {
     fn pause_between_looks(&self) -> Duration;
 }
 
-pub(crate) trait Presence {
+pub(crate) trait Presence: Send + Sync {
     /// Call it every few seconds.
     fn renew(&self) -> io::Result<()>;
 }

@@ -110,6 +110,9 @@ pub enum StartError {
     /// This process cannot take its place in the cluster.
     #[error("{0}")]
     Cluster(String),
+    /// The live page cannot be served.
+    #[error("{0}")]
+    Ui(String),
     /// The operating system gave no thread.
     #[error("cannot start a thread")]
     Thread(#[source] io::Error),

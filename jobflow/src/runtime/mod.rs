@@ -7,6 +7,8 @@ mod connectors;
 mod coordinator;
 mod embedded;
 mod error;
+#[cfg(feature = "ui")]
+mod frontend;
 mod health;
 mod history;
 mod home;
@@ -34,6 +36,8 @@ pub(crate) use cluster::{SECRET_VARIABLE, new_secret};
 pub(crate) use connectors::Connectors;
 pub(crate) use coordinator::Coordinator;
 pub use error::StartError;
+#[cfg(feature = "ui")]
+pub(crate) use frontend::Frontend;
 pub use health::{Health, Phase, StallCause, StallReport};
 pub(crate) use history::History;
 pub use history::{CheckpointReport, RecentCheckpoint, RestartReport, ResumeReport};
@@ -41,18 +45,20 @@ pub(crate) use home::Home;
 pub(crate) use launch::{Attempt, Opening};
 pub use layout::{ChainReport, EdgeReport, EdgeRoute, LoadReport};
 pub use measures::{LatencyReport, SubtaskReport};
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "ui"))]
 pub(crate) use redrive::{Action, Order};
 pub use redrive::{RedriveReport, Stay, Stayed};
 pub use report::{
     FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome, Report, SlaReport,
     WatermarkReport,
 };
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "ui"))]
 pub(crate) use run::DEFAULT_STATE;
 pub(crate) use run::Run;
 pub use runner::Runner;
 pub use running::Running;
+#[cfg(feature = "ui")]
+pub(crate) use running::Steering;
 pub(crate) use shelf::Shelf;
 pub use watchdog::OverdueReport;
 pub(crate) use wiring::wire;

@@ -385,6 +385,13 @@ impl FlowReport {
         sources.map(|source| source.counts.input).sum()
     }
 
+    /// How many records have reached the end of a stream.
+    pub fn out(&self) -> u64 {
+        let ends = (self.operators.iter())
+            .filter(|operator| matches!(&*operator.kind, "sink" | "print" | "for_each"));
+        ends.map(|end| end.counts.ok).sum()
+    }
+
     /// How many records became dead letters.
     pub fn dead(&self) -> u64 {
         self.operators

@@ -47,7 +47,9 @@ pub(crate) struct Run {
     /// Set once a cluster has started.
     #[cfg(feature = "cluster")]
     pub(super) door: Option<Arc<Door>>,
-    pub(super) spread: Spread,
+    #[cfg(feature = "ui")]
+    pub(crate) frontend: Option<super::frontend::Opener>,
+    pub(crate) spread: Spread,
     job: &'static AnyJob,
     pub(super) flows: Vec<Flow>,
 }
@@ -105,13 +107,20 @@ impl Run {
             cluster: None,
             #[cfg(feature = "cluster")]
             door: None,
+            #[cfg(feature = "ui")]
+            frontend: None,
             spread: Spread::ALONE,
             job,
             flows: flows.collect(),
         }
     }
 
-    pub(crate) fn start(self) -> Result<Running, StartError> {
+    #[cfg_attr(not(feature = "ui"), expect(unused_mut))]
+    pub(crate) fn start(mut self) -> Result<Running, StartError> {
+        #[cfg(feature = "ui")]
+        if let Some(open) = self.frontend.take() {
+            return self.start_behind(open);
+        }
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster.clone() {
             return Running::start_in_cluster(self, &cluster);

@@ -20,21 +20,49 @@ use crate::shell::CapturePanics;
 /// A job that has been started. Dropping this stops the job and waits for it.
 #[must_use = "dropping this stops the job; call `wait` to let it finish"]
 pub struct Running {
-    job: Arc<dyn Steering>,
+    pub(super) job: Arc<dyn Steering>,
     /// Nothing is sent: it disconnects when the last flow is over.
     over: Receiver<Infallible>,
+    #[cfg(feature = "ui")]
+    pub(super) frontend: Option<Box<dyn super::Frontend>>,
 }
 
 /// A job as one of its processes sees it.
-pub(super) trait Steering: Send + Sync {
+pub(crate) trait Steering: Send + Sync {
     fn run(&self) -> &Run;
     fn report(&self) -> Report;
     fn stop(&self);
+    /// Whether this process has been told to.
+    #[cfg(feature = "cli")]
+    fn is_stopping(&self) -> bool;
     /// Returns whether there is such a flow.
     fn set_paused(&self, flow: &str, is_paused: bool) -> bool;
+
+    /// Stops all of its processes. Returns whether the request could be passed on.
+    #[cfg(feature = "ui")]
+    fn stop_everywhere(&self) -> bool {
+        self.stop();
+        true
+    }
+
+    fn save(&self, folder: &Path) -> Result<(), CheckpointError> {
+        let (root, job) = (&self.run().state, self.run().info.name);
+        let flows = self.report().flows.into_iter();
+        let flows: Vec<String> = flows.map(|flow| flow.name).collect();
+        Shelf { root, job }.save(&flows, folder).map(drop)
+    }
 }
 
 impl Running {
+    fn new(job: Arc<dyn Steering>, over: Receiver<Infallible>) -> Self {
+        Running {
+            job,
+            over,
+            #[cfg(feature = "ui")]
+            frontend: None,
+        }
+    }
+
     #[cfg(feature = "cluster")]
     pub(super) fn start_in_cluster(mut run: Run, cluster: &Cluster) -> Result<Self, StartError> {
         run.spread = cluster.spread().map_err(StartError::Cluster)?;
@@ -46,7 +74,7 @@ impl Running {
         }
         let (alive, over) = bounded(0);
         let job = Follower::start(run, &plans, door, alive).map_err(StartError::Thread)?;
-        Ok(Running { job, over })
+        Ok(Running::new(job, over))
     }
 
     pub(super) fn start(run: Run, plans: Vec<Plan>) -> Result<Self, StartError> {
@@ -114,10 +142,7 @@ impl Running {
             Some(door) => cluster::lead(job.clone(), door, over).map_err(StartError::Thread)?,
             None => over,
         };
-        let running = Running {
-            job: job.clone(),
-            over,
-        };
+        let running = Running::new(job.clone(), over);
         let spawned = supervisors.into_iter().try_for_each(|supervisor| {
             let (job, alive) = (job.clone(), alive.clone());
             let thread = thread::Builder::new().name(supervisor.attempt.flow.plan.flow.clone());
@@ -134,6 +159,11 @@ impl Running {
 
     pub(super) fn run(&self) -> &Run {
         self.job.run()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.job.is_stopping()
     }
 
     /// The job as it stands now.
@@ -154,10 +184,7 @@ impl Running {
     /// [savepoint](super::Runner::savepoint). The job goes on. It is an error if a flow has taken no
     /// checkpoint yet.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), CheckpointError> {
-        let (root, job) = (&self.run().state, self.run().info.name);
-        let flows = self.report().flows.into_iter();
-        let flows: Vec<String> = flows.map(|flow| flow.name).collect();
-        Shelf { root, job }.save(&flows, folder.as_ref()).map(drop)
+        self.job.save(folder.as_ref())
     }
 
     /// Stops reading a flow's sources until [`resume`](Self::resume). What they have read still

@@ -71,6 +71,11 @@ impl Steering for JobRun {
             .for_each(|slot| slot.flow().halt(Ending::Stopped));
     }
 
+    #[cfg(feature = "cli")]
+    fn is_stopping(&self) -> bool {
+        *lock(&self.is_stopping)
+    }
+
     fn set_paused(&self, flow: &str, is_paused: bool) -> bool {
         let mut statuses = self.flows.iter().map(|slot| lock(&slot.status));
         let status = statuses.find(|status| status.flow.plan.flow == flow);

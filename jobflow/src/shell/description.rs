@@ -95,6 +95,12 @@ pub struct Description {
 }
 
 impl Description {
+    /// An error with its causes.
+    #[cfg(feature = "ui")]
+    pub(crate) fn text_of(error: &dyn Error) -> String {
+        Description::new(error, Kind::Infrastructure, None).to_string()
+    }
+
     pub(crate) fn new(error: &dyn Error, kind: Kind, raised_at: Option<Location>) -> Self {
         // `Display` and `source` are users' code too.
         let causes = || {

@@ -7,7 +7,7 @@ use crate::cli::text::count;
 use crate::runtime::{FlowFailure, FlowReport};
 
 /// For the summary: all that failed, also where a restart got past it.
-pub(super) fn all(flows: &[FlowReport]) -> Vec<Diagnostic> {
+pub(in crate::cli) fn all(flows: &[FlowReport]) -> Vec<Diagnostic> {
     let rank = |flow: &FlowReport| {
         let is_consequence = first_cause(flow).is_some();
         (flow.failure.is_none(), flow.is_optional, is_consequence)
@@ -22,7 +22,7 @@ pub(super) fn first_cause(flow: &FlowReport) -> Option<&str> {
     flow.failure.as_ref()?.consequence_of.as_deref()
 }
 
-pub(super) fn restarts(flow: &FlowReport) -> u64 {
+pub(in crate::cli) fn restarts(flow: &FlowReport) -> u64 {
     flow.restarts.last().map_or(0, |restart| restart.number)
 }
 

@@ -2,15 +2,17 @@
 
 #[cfg(feature = "cluster")]
 mod cluster;
-mod failure;
+pub(super) mod failure;
 mod news;
 mod progress;
 mod recovery;
 mod report_file;
 mod signals;
-mod summary;
+pub(super) mod summary;
+#[cfg(feature = "ui")]
+mod ui;
 mod watch;
-mod watermark;
+pub(super) mod watermark;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -35,6 +37,8 @@ pub(super) fn flags() -> impl Iterator<Item = Arg> {
         ])
         .chain(recovery::flags())
         .chain(supervise::flags());
+    #[cfg(feature = "ui")]
+    let flags = flags.chain([ui::flag()]);
     #[cfg(feature = "cluster")]
     let flags = flags.chain(cluster::flags());
     flags
@@ -48,6 +52,8 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
     supervise::apply(args, &mut run)?;
     #[cfg(feature = "cluster")]
     let crew = cluster::apply(job, args, &mut run)?;
+    #[cfg(feature = "ui")]
+    ui::apply(args, &mut run);
     let report_file = args.get_one::<PathBuf>("report");
     let report_file = report_file
         .map(|path| ReportFile::check(path))
@@ -57,6 +63,8 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
         .map_err(|error| Diagnostic::error("cannot catch signals").cause(error))?;
     let running = Arc::new(run.start()?);
     signals.stop_this(&running);
+    #[cfg(feature = "ui")]
+    ui::announce(&running);
     #[cfg(feature = "cluster")]
     if let Some(crew) = crew {
         let cannot = |error| Diagnostic::error("cannot start a process").cause(error);

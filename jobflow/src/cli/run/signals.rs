@@ -70,7 +70,7 @@ impl Drop for Signals {
 
 impl Shared {
     fn watch(&self, dropped: &Receiver<Infallible>, deadline: Duration) {
-        let (mut first_signal, mut has_told_job) = (None, false);
+        let (mut first_signal, mut has_told_job, mut asked) = (None, false, None);
         while dropped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
             if self.has_signal.swap(false, SeqCst) {
                 if self.is_stopping.load(SeqCst) {
@@ -78,15 +78,17 @@ impl Shared {
                 }
                 first_signal.get_or_insert_with(Instant::now);
             }
-            let Some(waited) = first_signal.map(|time| time.elapsed()) else {
-                continue;
-            };
-            if !has_told_job && let Some(job) = self.job() {
-                job.stop();
-                has_told_job = true;
+            if let Some(time) = first_signal {
+                if !has_told_job && let Some(job) = self.job() {
+                    job.stop();
+                    has_told_job = true;
+                }
+                self.is_stopping.store(time.elapsed() >= ECHO, SeqCst);
             }
-            self.is_stopping.store(waited >= ECHO, SeqCst);
-            if waited >= deadline.saturating_add(GRACE) {
+            // A stop that came through the API has the same deadline.
+            let is_stopping = || self.job().is_some_and(|job| job.is_stopping());
+            asked = (asked.or(first_signal)).or_else(|| is_stopping().then(Instant::now));
+            if asked.is_some_and(|time| time.elapsed() >= deadline.saturating_add(GRACE)) {
                 let deadline = humantime::format_duration(deadline);
                 self.quit(&format!("the job did not stop within {deadline}"));
             }

@@ -41,7 +41,7 @@ pub(super) fn render(report: &Report, list_letters: &str, is_fresh: bool) -> Str
     summary
 }
 
-pub(super) fn verdict(outcome: Outcome) -> (&'static str, Style) {
+pub(in crate::cli) fn verdict(outcome: Outcome) -> (&'static str, Style) {
     match outcome {
         Outcome::Finished => ("Finished", GOOD),
         Outcome::Stopped => ("Stopped", WARY),
@@ -108,9 +108,6 @@ fn row(flow: &FlowReport) -> [String; 8] {
     let amount = |number, what| format!("{} {what}", HumanCount(number));
     let operators = || flow.operators.iter();
     let skipped = operators().map(|operator| operator.counts.skipped).sum();
-    let ends =
-        operators().filter(|operator| matches!(&*operator.kind, "sink" | "print" | "for_each"));
-    let out = ends.map(|operator| operator.counts.ok).sum();
     // Sinks commit nothing more once a flow is cut off, so their counts would mislead.
     let is_complete = !matches!(flow.outcome, Outcome::Failed | Outcome::Closed);
     let cell_if = |is_shown: bool, cell| if is_shown { cell } else { String::new() };
@@ -118,7 +115,7 @@ fn row(flow: &FlowReport) -> [String; 8] {
         paint(style, verdict),
         flow.name.clone(),
         amount(flow.read(), "read"),
-        cell_if(is_complete, amount(out, "out")),
+        cell_if(is_complete, amount(flow.out(), "out")),
         cell_if(skipped > 0, amount(skipped, "skipped")),
         amount(flow.dead(), "dead"),
         elapsed(flow.seconds),
@@ -138,7 +135,7 @@ fn remarks(flow: &FlowReport) -> String {
     Vec::from_iter(remarks.into_iter().flatten()).join(", ")
 }
 
-fn elapsed(seconds: f64) -> String {
+pub(in crate::cli) fn elapsed(seconds: f64) -> String {
     if seconds < 60.0 {
         return format!("{seconds:.2}s");
     }

@@ -48,7 +48,7 @@ pub(super) fn at_stop(flow: &FlowReport) -> Option<Diagnostic> {
     Some(diagnostic)
 }
 
-fn names(splits: &[String]) -> String {
+pub(in crate::cli) fn names(splits: &[String]) -> String {
     let shown = splits[..splits.len().min(NAMES)].join(", ");
     let rest = if splits.len() > NAMES {
         " and more"

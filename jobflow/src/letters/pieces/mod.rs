@@ -83,6 +83,12 @@ impl Archive for Pieces {
         Ok(segments.into_iter().map(closed).collect())
     }
 
+    #[cfg(feature = "ui")]
+    fn lengths(&self, run: &Path) -> io::Result<Extents> {
+        let segments = Folder::at(run)?.index()?.content.segments.into_iter();
+        Ok(segments.map(|(name, it)| (name, it.length)).collect())
+    }
+
     fn segments_at_a_glance(&self) -> usize {
         8
     }

@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 use super::index::{Folder, Segment};
+use crate::letters::archive::Tape;
 use crate::letters::format::invalid;
 
 pub(super) struct SegmentReader {
@@ -63,5 +64,16 @@ impl Read for SegmentReader {
             }
             self.download()?;
         }
+    }
+}
+
+impl Tape for SegmentReader {
+    #[cfg(feature = "ui")]
+    fn wind(&mut self, count: u64) -> io::Result<()> {
+        let at = self.piece.position();
+        let in_hand = count.min((self.piece.get_ref().len() as u64).saturating_sub(at));
+        self.piece.set_position(at + in_hand);
+        self.position += count - in_hand;
+        Ok(())
     }
 }

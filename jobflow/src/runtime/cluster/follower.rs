@@ -97,6 +97,12 @@ impl Follower {
         lock(&turn.latest).take_if(|latest| Arc::ptr_eq(latest, link));
     }
 
+    /// Returns whether it is on its way to the leader.
+    fn ask(&self, request: &Request) -> bool {
+        let leader = lock(&self.leader).clone();
+        leader.is_some_and(|link| link.send(request).is_ok())
+    }
+
     fn is_idle(&self) -> bool {
         self.turns.values().all(|turn| lock(&turn.latest).is_none())
     }
@@ -196,13 +202,17 @@ impl Steering for Follower {
         self.is_leaving.store(true, SeqCst);
     }
 
+    #[cfg(feature = "cli")]
+    fn is_stopping(&self) -> bool {
+        self.is_leaving.load(SeqCst)
+    }
+
     fn set_paused(&self, flow: &str, is_paused: bool) -> bool {
-        let leader = lock(&self.leader)
-            .clone()
-            .filter(|_| self.turns.contains_key(flow));
-        leader.is_some_and(|link| {
-            link.send(&Request::Pause(flow.to_owned(), is_paused))
-                .is_ok()
-        })
+        self.turns.contains_key(flow) && self.ask(&Request::Pause(flow.to_owned(), is_paused))
+    }
+
+    #[cfg(feature = "ui")]
+    fn stop_everywhere(&self) -> bool {
+        self.ask(&Request::Stop)
     }
 }

@@ -24,6 +24,8 @@ pub(super) enum Request {
     Pause(String, bool),
     /// It knows that the job is over, or is leaving.
     Goodbye,
+    /// The whole job is to stop.
+    Stop,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,6 +89,7 @@ fn inform(
         let presence = loop {
             match link.receive() {
                 Ok(Request::Pause(flow, is_paused)) => drop(job.set_paused(&flow, is_paused)),
+                Ok(Request::Stop) => job.stop(),
                 Ok(Request::Goodbye) => break Presence::Gone,
                 Err(_) => break Presence::Away,
             }

@@ -41,7 +41,7 @@ pub(crate) enum Action {
 }
 
 impl Order {
-    fn new(selection: &Selection, action: Action, is_dry_run: bool) -> Self {
+    pub(crate) fn new(selection: &Selection, action: Action, is_dry_run: bool) -> Self {
         Order {
             selection: selection.clone(),
             action,
