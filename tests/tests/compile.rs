@@ -2,6 +2,9 @@
 //!
 //! To record the errors anew, run with `TRYBUILD=overwrite` and read the difference.
 
+// No feature changes what compiles, and trybuild would build librdkafka and the rest a second time.
+#![cfg(not(feature = "kafka"))]
+
 use std::fs;
 use std::io::{self, Write};
 use std::process::{Command, Output};

@@ -5,8 +5,6 @@ mod format;
 mod identity;
 mod inherit;
 #[cfg(feature = "s3")]
-mod lease;
-#[cfg(feature = "s3")]
 mod remote;
 mod store;
 mod vault;

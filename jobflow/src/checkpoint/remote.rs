@@ -1,17 +1,33 @@
 //! A flow's checkpoints on S3, as objects `NUMBER-EPOCH-SERIAL.checkpoint` that count once the
-//! [index](super::lease) names them.
+//! index names them. That is also the flow's lease, so one who has lost it can store no checkpoint.
 
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Store;
-use super::lease::{Index, Lease};
 use super::vault::{KEPT, Listed, Outcome, Vault};
-use crate::s3::{Bucket, Fenced, S3Error, Trouble, name_in};
+use crate::s3::{Bucket, Fenced, S3Error, Tenancy, Trouble, name_in};
 use crate::sync::lock;
 
 const INDEX: &str = "index";
+
+type Lease = crate::s3::Lease<Index>;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Index {
+    is_held: bool,
+    /// The names of their objects, the latest first.
+    checkpoints: Vec<String>,
+}
+
+impl Tenancy for Index {
+    fn release(&mut self) {
+        self.is_held = false;
+    }
+}
 
 struct Remote {
     bucket: Bucket,
@@ -43,8 +59,8 @@ impl Store {
         patience: Duration,
     ) -> Result<Option<(Store, u64)>, S3Error> {
         let mut remote = Remote::at(folder)?;
-        let index = (&remote.bucket, &*remote.key(INDEX));
-        let Some(lease) = Lease::take(index, remote.index()?, patience)? else {
+        let (is_free, claim) = (|it: &Index| !it.is_held, |it: &mut Index| it.is_held = true);
+        let Some(lease) = Lease::take(remote.index()?, patience, is_free, claim)? else {
             return Ok(None);
         };
         let (epoch, mut objects) = (lease.epoch, remote.objects()?);
@@ -108,9 +124,9 @@ impl Written {
         change: impl FnOnce(&mut Vec<String>),
     ) -> Result<Vec<String>, S3Error> {
         self.listed = None;
-        let listed = lease.update(|names| {
-            change(names);
-            names.clone()
+        let listed = lease.update(|index| {
+            change(&mut index.checkpoints);
+            index.checkpoints.clone()
         })?;
         Ok(self.listed.insert(listed).clone())
     }

@@ -56,6 +56,10 @@ impl<T: Default + Serialize + DeserializeOwned> Fenced<T> {
         Ok(fenced)
     }
 
+    pub(super) fn read_again(&self) -> Result<Self, S3Error> {
+        Fenced::read(&self.bucket, &self.key)
+    }
+
     /// It changes with each write. `None` if there is no object.
     pub(crate) fn tag(&self) -> Option<&str> {
         self.tag.as_deref()
@@ -97,7 +101,7 @@ impl<T: Default + Serialize + DeserializeOwned> Fenced<T> {
                 self.tag = Some(tag);
                 return Ok(true);
             }
-            let found = Fenced::<T>::read(&self.bucket, &self.key)?;
+            let found = self.read_again()?;
             if found.stamp.owner != self.stamp.owner {
                 return Ok(false);
             }

@@ -13,6 +13,8 @@ mod diagnosis;
 mod error;
 #[cfg(feature = "s3")]
 mod fenced;
+#[cfg(feature = "s3")]
+mod lease;
 
 pub(crate) use address::Address;
 #[cfg(feature = "s3")]
@@ -20,3 +22,5 @@ pub(crate) use bucket::{Bucket, Expect, Listing, Object, name_in};
 pub(crate) use error::{S3Error, Trouble, to_connector_error};
 #[cfg(feature = "s3")]
 pub(crate) use fenced::Fenced;
+#[cfg(feature = "s3")]
+pub(crate) use lease::{Lease, Tenancy};

@@ -1,8 +1,7 @@
-//! Holding a flow on S3.
+//! A fenced object whose holder rewrites it now and then, to show that it is alive.
 //!
-//! One fenced object, the index, is both the lease and the list of checkpoints. So the write that
-//! makes a checkpoint count fails if the lease has been lost, however long its holder has slept.
-//! Time only decides when to take over, and nothing's safety rests on a clock.
+//! A write fails once the lease has been lost, however long its holder has slept. Time only decides
+//! when to take over, and nothing's safety rests on a clock.
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,73 +10,73 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use serde::{Deserialize, Serialize};
 
-use crate::s3::{Bucket, Fenced, S3Error, Trouble};
+use super::{Fenced, S3Error, Trouble};
+use crate::Record;
 use crate::sync::lock;
 use crate::time::{millis, secs};
 
-/// A holder writes the index at least this often.
+/// A holder writes it at least this often.
 const BEAT: Duration = millis(800);
 const PAUSE_BETWEEN_LOOKS: Duration = millis(100);
 /// A lease that cannot be given back in this time is left to lapse.
 const FAREWELL: Duration = secs(1);
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Index {
-    is_held: bool,
-    /// The names of their objects, the latest first.
-    pub(super) checkpoints: Vec<String>,
+/// What a leased object holds.
+pub(crate) trait Tenancy: Record + Default {
+    /// Says that nobody holds it.
+    fn release(&mut self);
 }
 
 /// A thread renews it until it is dropped.
-pub(super) struct Lease {
-    pub(super) epoch: u64,
-    holding: Arc<Holding>,
+pub(crate) struct Lease<T> {
+    pub(crate) epoch: u64,
+    holding: Arc<Holding<T>>,
     keep: Option<Sender<Infallible>>,
     released: Receiver<Infallible>,
 }
 
-struct Holding {
+struct Holding<T> {
     /// With the time at which a write of it last began.
-    index: Mutex<(Fenced<Index>, Instant)>,
+    object: Mutex<(Fenced<T>, Instant)>,
     is_lost: AtomicBool,
 }
 
-impl Lease {
-    /// Starts from the index as it was just read. `None` if its holder is alive, which is taken to
-    /// be so unless it is silent for as long as `patience`.
-    pub(super) fn take(
-        (bucket, key): (&Bucket, &str),
-        mut index: Fenced<Index>,
+impl<T: Tenancy> Lease<T> {
+    /// Starts from the object as it was just read, and has `claim` mark it. `None` if it is not
+    /// `is_free` and its holder is alive, which is taken to be so unless it is silent for `patience`.
+    pub(crate) fn take(
+        mut object: Fenced<T>,
         patience: Duration,
-    ) -> Result<Option<Lease>, S3Error> {
+        is_free: impl Fn(&T) -> bool,
+        claim: impl Fn(&mut T),
+    ) -> Result<Option<Self>, S3Error> {
         let (mut silent_since, mut signs_of_life) = (Instant::now(), 0);
         // One may be a write that was on its way when the holder was killed.
         while signs_of_life < 2 {
-            if index.content.is_held && silent_since.elapsed() < patience {
+            if !is_free(&object.content) && silent_since.elapsed() < patience {
                 thread::sleep(PAUSE_BETWEEN_LOOKS);
             } else {
-                index.content.is_held = true;
-                if index.take(index.epoch() + 1)? {
-                    index.check_server()?;
-                    return Lease::keep(index).map(Some);
+                claim(&mut object.content);
+                if object.take(object.epoch() + 1)? {
+                    object.check_server()?;
+                    return Lease::keep(object).map(Some);
                 }
             }
-            let found = Fenced::read(bucket, key)?;
-            if found.tag() != index.tag() || found.tag().is_none() {
+            let found = object.read_again()?;
+            if found.tag() != object.tag() || found.tag().is_none() {
                 (silent_since, signs_of_life) = (Instant::now(), signs_of_life + 1);
             }
-            index = found;
+            object = found;
         }
         Ok(None)
     }
 
-    fn keep(index: Fenced<Index>) -> Result<Lease, S3Error> {
+    fn keep(object: Fenced<T>) -> Result<Self, S3Error> {
         let ((keep, dropped), (alive, released)) = (bounded(0), bounded(0));
-        let epoch = index.epoch();
+        let epoch = object.epoch();
         let holding = Arc::new(Holding {
-            index: Mutex::new((index, Instant::now())),
+            object: Mutex::new((object, Instant::now())),
             is_lost: AtomicBool::new(false),
         });
         let kept = holding.clone();
@@ -95,22 +94,24 @@ impl Lease {
         })
     }
 
-    /// Changes the list of checkpoints. If this fails, a later renewal may still store the change.
-    pub(super) fn update<R>(
-        &self,
-        change: impl FnOnce(&mut Vec<String>) -> R,
-    ) -> Result<R, S3Error> {
-        self.holding.update(|index| change(&mut index.checkpoints))
+    /// As it was last changed.
+    pub(crate) fn look<R>(&self, look: impl FnOnce(&T) -> R) -> R {
+        look(&lock(&self.holding.object).0.content)
     }
 
-    pub(super) fn check(&self) -> Result<(), S3Error> {
+    /// If this fails, a later renewal may still store the change.
+    pub(crate) fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> Result<R, S3Error> {
+        self.holding.update(change)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), S3Error> {
         self.holding.check()
     }
 }
 
-impl Holding {
+impl<T: Tenancy> Holding<T> {
     fn renew_until(&self, dropped: &Receiver<Infallible>) {
-        let due = || lock(&self.index).1 + BEAT;
+        let due = || lock(&self.object).1 + BEAT;
         while self.check().is_ok() && dropped.recv_deadline(due()) == Err(RecvTimeoutError::Timeout)
         {
             // The flow meets any trouble itself, at its next checkpoint.
@@ -119,15 +120,15 @@ impl Holding {
                 let _ = dropped.recv_timeout(PAUSE_BETWEEN_LOOKS);
             }
         }
-        let _ = self.update(|index| index.is_held = false);
+        let _ = self.update(T::release);
     }
 
-    fn update<R>(&self, change: impl FnOnce(&mut Index) -> R) -> Result<R, S3Error> {
-        let (index, written) = &mut *lock(&self.index);
+    fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> Result<R, S3Error> {
+        let (object, written) = &mut *lock(&self.object);
         self.check()?;
-        let outcome = change(&mut index.content);
+        let outcome = change(&mut object.content);
         *written = Instant::now();
-        let stored = index.store();
+        let stored = object.store();
         let is_lost = matches!(&stored, Err(error) if error.trouble == Trouble::Ousted);
         self.is_lost.store(is_lost, Relaxed);
         stored.map(|()| outcome)
@@ -141,7 +142,7 @@ impl Holding {
     }
 }
 
-impl Drop for Lease {
+impl<T> Drop for Lease<T> {
     fn drop(&mut self) {
         self.keep = None;
         let _ = self.released.recv_timeout(FAREWELL);
