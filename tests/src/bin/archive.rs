@@ -2,7 +2,6 @@
 //! fixtures, so its operators and its query stay as they are.
 
 use std::thread;
-use std::time::Duration;
 
 use jobflow::prelude::*;
 
@@ -24,7 +23,7 @@ fn archive(env: &Env, job: &Archive) {
     }
     let entries = env
         .source(entries)
-        .inspect(|_| thread::sleep(Duration::from_micros(20)));
+        .inspect(|(id, _)| thread::sleep(millis(u64::from(id % 16 == 0))));
     entries.clone().sink(Postgres::table(&job.url, "copies"));
     entries
         .key_by(|(id, _)| id % 7)

@@ -66,6 +66,11 @@ fn survives_kills(options: &'static str) {
     let good = count - count / 1000;
     assert!(copied() < good, "the kills came too late");
     let mut child = spawn(&program, &arguments);
+    while let before = copied()
+        && before < good
+    {
+        wait_until(|| copied() > before);
+    }
     if !options.is_empty() {
         database.await_row(
             "SELECT sum(sum) FROM sums",
