@@ -47,6 +47,12 @@ struct Arguments {
     /// Goes on with a run that was killed, and says how long it took to get going.
     #[arg(long)]
     resume: bool,
+    /// Runs as one process of this cluster. The first prints the result.
+    #[cfg(feature = "cluster")]
+    #[arg(long, value_delimiter = ',')]
+    peers: Vec<String>,
+    #[arg(long, default_value_t = 0)]
+    process: usize,
 }
 
 /// The benchmark's workloads.
@@ -78,6 +84,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         .parallelism(arguments.parallelism);
     let interval = (!arguments.no_checkpoints).then_some(secs(1));
     let runner = runner.state(arguments.out).fresh(!arguments.resume);
+    #[cfg(feature = "cluster")]
+    let runner = match arguments.peers.is_empty() {
+        true => runner,
+        false => runner.cluster(jobflow::Cluster::new(arguments.peers, arguments.process)),
+    };
     let running = match runner.checkpoint_interval(interval).start() {
         Err(jobflow::StartError::UnknownFlow { .. }) => return Ok(NO_SUCH_WORKLOAD.into()),
         running => running?,
@@ -96,6 +107,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let seconds = started.elapsed().as_secs_f64();
     if let Some(failure) = report.flows.iter().find_map(|flow| flow.failure.as_ref()) {
         return Err(failure.failure.to_string().into());
+    }
+    if arguments.process > 0 {
+        return Ok(ExitCode::SUCCESS);
     }
     if arguments.show_checkpoints {
         eprintln!("{:?}", report.flows[0].checkpoints);
