@@ -1,241 +1,101 @@
 //! One timely worker's dataflow, which carries its tasks' events to and from other processes.
 //!
-//! Timely's channels have no bound, so its progress is the bound. A receiver holds a capability for
-//! each packet until its task has taken that, and a sender may be only a few laps ahead of the
-//! frontier. A sender that waits blocks its task, and so on as far back as the source.
+//! Timely's channels have no bound, so its progress is the bound. A sender ends each lap of its output
+//! with a marker to those who got any of it, and they hold that marker's capability until their tasks
+//! have taken what came before. A sender may be only a few laps ahead of the frontier. One that waits
+//! blocks its task, and so on as far back as the source.
+//!
+//! Only markers have timestamps, since timely tells every process of each step in their progress.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::rc::Rc;
-use std::task::Waker;
 use std::time::Instant;
 
-use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use timely::communication::Push;
 use timely::dataflow::ProbeHandle;
 use timely::dataflow::channels::pact::DistributorPact;
 use timely::dataflow::channels::pushers::exchange::Distributor;
 use timely::dataflow::channels::{ContainerBytes, Message, Stamp};
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-use timely::dataflow::operators::{Capability, CapabilitySet, Probe};
+use timely::dataflow::operators::{CapabilitySet, Probe};
 use timely::scheduling::Activator;
 
+use super::ends::{Ends, Packet, Track};
 use super::lap::Lap;
-use super::packet::{Lender, Loans, Unpacker, pack};
-use crate::operator::Event;
 use crate::operator::Spread;
-use crate::plan::{Plan, Route};
-use crate::record::Cargo;
-use crate::runtime::wiring::Border;
 use crate::runtime::worker::Host;
-use crate::task::{Inlet, Outlet};
-
-/// With the window, it keeps about a megabyte in flight, which fills a gigabit link over 8 ms.
-const LAP_BYTES: usize = 256 << 10;
-const WINDOW: u64 = 4;
-/// What timely adds to a packet.
-const FRAMING_BYTES: usize = 96;
-const QUEUED_PACKETS: usize = 8;
 
 /// The edge of a packet that gives a ticket back.
 const RETURNS: u32 = u32::MAX;
 
-#[derive(Clone, Default)]
-struct Packet {
-    /// A subtask. It is not sent.
-    to: usize,
-    edge: u32,
-    from: u32,
-    bytes: Vec<u8>,
-}
+/// What timely adds to a packet.
+const FRAMING_BYTES: usize = 96;
 
-/// The ends of one subtask's channels to other processes.
-pub(super) struct Ends {
-    subtask: usize,
-    /// One queue for all receivers of an edge keeps the order, so that no barrier waits behind
-    /// records that follow it to another receiver.
-    outward: HashMap<u32, (Sender<Packet>, Track)>,
-    inward: HashMap<(u32, u32), Inward>,
-    loans: Loans,
-    returns: (Sender<(usize, u64)>, Receiver<(usize, u64)>),
-    waker: Waker,
-}
-
-struct Track {
-    packets: Receiver<Packet>,
-    lap_bytes: usize,
-    /// In this lap.
-    sent: usize,
-}
-
-struct Inward(Sender<Vec<u8>>);
-
-impl Ends {
-    pub(super) fn new(subtask: usize, waker: Waker) -> Self {
-        Ends {
-            subtask,
-            outward: HashMap::new(),
-            inward: HashMap::new(),
-            loans: Loans::default(),
-            returns: unbounded(),
-            waker,
-        }
-    }
-}
-
-/// By worker of this process.
-impl Border for Vec<Ends> {
-    fn outlet(&mut self, plan: &Plan, edge: usize, from: usize, to: usize) -> Box<dyn Outlet> {
-        let ends = &mut self[from / plan.spread.processes];
-        let (packets, _) = ends.outward.entry(edge as u32).or_insert_with(|| {
-            let (queued, lap_bytes) = match plan.leads_to_call(&plan.edges[edge]) {
-                true => (1, 1),
-                false => (QUEUED_PACKETS, LAP_BYTES),
-            };
-            let (sender, packets) = bounded(queued);
-            (
-                sender,
-                Track {
-                    packets,
-                    lap_bytes,
-                    sent: 0,
-                },
-            )
-        });
-        let (edge, from, bytes) = (edge as u32, from as u32, Vec::new());
-        Box::new(Departure {
-            packets: packets.clone(),
-            label: Packet {
-                to,
-                edge,
-                from,
-                bytes,
-            },
-            cargo: plan.cargo_on(edge as usize),
-            loans: ends.loans.clone(),
-            largest: 0,
-        })
-    }
-
-    fn inlet(&mut self, plan: &Plan, index: usize, from: usize, to: usize) -> Box<dyn Inlet> {
-        let (ends, edge) = (&mut self[to / plan.spread.processes], &plan.edges[index]);
-        let (sender, packets) = unbounded();
-        ends.inward
-            .insert((index as u32, from as u32), Inward(sender));
-        let head = &plan.nodes[plan.chains[edge.to].nodes[0]];
-        let unpacker = Unpacker {
-            cargo: plan.cargo_on(index),
-            input: edge.input,
-            is_vital: edge.route == Route::Broadcast || head.takes_partials(),
-            lender: Lender {
-                subtask: from,
-                returns: ends.returns.0.clone(),
-                waker: ends.waker.clone(),
-            },
-        };
-        let events = VecDeque::new();
-        Box::new(Arrival {
-            packets,
-            unpacker,
-            events,
-        })
-    }
-}
-
-struct Departure {
-    packets: Sender<Packet>,
-    label: Packet,
-    cargo: Cargo,
-    loans: Loans,
-    /// Of the last batch, as a guess for the next.
-    largest: usize,
-}
-
-impl Outlet for Departure {
-    fn try_send(&mut self, event: Event) -> Option<Event> {
-        if self.packets.is_full() {
-            return Some(event);
-        }
-        let is_batch = matches!(event, Event::Records(_));
-        let mut bytes = Vec::with_capacity(if is_batch { self.largest } else { 64 });
-        pack(event, &self.cargo, &self.loans, &mut bytes);
-        if is_batch {
-            self.largest = bytes.len() + bytes.len() / 8;
-        }
-        // Only this thread sends and receives, and the bridge outlives the task.
-        let _ = self.packets.try_send(Packet {
-            bytes,
-            ..self.label
-        });
-        None
-    }
-}
-
-struct Arrival {
-    packets: Receiver<Vec<u8>>,
-    unpacker: Unpacker,
-    events: VecDeque<Event>,
-}
-
-impl Inlet for Arrival {
-    fn try_receive(&mut self) -> Option<Event> {
-        if self.events.is_empty() {
-            let bytes = self.packets.try_recv().ok()?;
-            self.unpacker.unpack(&bytes, &mut self.events);
-        }
-        self.events.pop_front()
-    }
-}
+/// How many laps a sender may be ahead.
+const WINDOW: u64 = 4;
 
 /// What the two operators share with the worker's loop.
 struct Shared {
     ends: Ends,
     /// By edge.
-    laps: HashMap<u32, Capability<Lap>>,
-    /// By edge and sender, one for each packet that has not been taken.
-    held: HashMap<(u32, u32), VecDeque<CapabilitySet<Lap>>>,
+    laps: HashMap<u32, CapabilitySet<Lap>>,
+    /// The channels that have markers.
+    marked: BTreeSet<(u32, u32)>,
     frontier: ProbeHandle<Lap>,
     has_moved: bool,
 }
 
 impl Shared {
-    fn may_send(frontier: &ProbeHandle<Lap>, lap: &Lap) -> bool {
+    fn may_send(frontier: &ProbeHandle<Lap>, held: &CapabilitySet<Lap>) -> bool {
+        let lap = *held[0].time();
         let oldest = lap.number.checked_sub(WINDOW);
-        oldest.is_none_or(|number| !frontier.less_equal(&Lap { number, ..*lap }))
+        oldest.is_none_or(|number| !frontier.less_equal(&Lap { number, ..lap }))
     }
 
     fn has_departures(&self) -> bool {
         let is_ready = |(edge, (_, track)): (&u32, &(_, Track))| {
-            let may_send = |lap: &Capability<Lap>| Shared::may_send(&self.frontier, lap.time());
+            let may_send = |lap| Shared::may_send(&self.frontier, lap);
             !track.packets.is_empty() && self.laps.get(edge).is_some_and(may_send)
         };
         self.ends.outward.iter().any(is_ready) || !self.ends.returns.1.is_empty()
     }
 
-    fn depart(&mut self, mut give: impl FnMut(&Capability<Lap>, Packet)) {
-        for (edge, (_, track)) in &mut self.ends.outward {
-            while let Some(lap) = self.laps.get_mut(edge)
-                && Shared::may_send(&self.frontier, lap.time())
+    fn depart(&mut self, mut give: impl FnMut(&CapabilitySet<Lap>, Packet)) {
+        let (timeless, from) = (CapabilitySet::new(), self.ends.subtask as u32);
+        for (&edge, (_, track)) in &mut self.ends.outward {
+            while let Some(held) = self.laps.get_mut(&edge)
+                && Shared::may_send(&self.frontier, held)
                 && let Ok(packet) = track.packets.try_recv()
             {
                 self.has_moved = true;
                 track.sent += packet.bytes.len() + FRAMING_BYTES;
-                give(lap, packet);
+                track.receivers.insert(packet.to);
+                give(&timeless, packet);
                 if track.sent >= track.lap_bytes {
                     track.sent = 0;
-                    let number = lap.time().number + 1;
-                    lap.downgrade(&Lap {
-                        number,
-                        ..*lap.time()
-                    });
+                    for to in std::mem::take(&mut track.receivers) {
+                        give(
+                            held,
+                            Packet {
+                                to,
+                                edge,
+                                from,
+                                bytes: vec![0],
+                            },
+                        );
+                    }
+                    let mut next = *held[0].time();
+                    next.number += 1;
+                    held.downgrade([next]);
                 }
             }
         }
         for (to, number) in self.ends.returns.1.try_iter() {
-            let (edge, from, bytes) = (RETURNS, 0, number.to_le_bytes().to_vec());
+            let (edge, bytes) = (RETURNS, number.to_le_bytes().to_vec());
             give(
-                &self.laps[&RETURNS],
+                &timeless,
                 Packet {
                     to,
                     edge,
@@ -247,30 +107,40 @@ impl Shared {
     }
 
     fn arrive(&mut self, packet: Packet, capability: CapabilitySet<Lap>) {
-        self.has_moved = true;
         let channel = (packet.edge, packet.from);
-        match (self.ends.inward.get(&channel), packet.bytes.first_chunk()) {
-            // A task that has left takes nothing more.
-            (Some(Inward(inlet)), _) => {
-                if inlet.send(packet.bytes).is_ok() {
-                    self.held.entry(channel).or_default().push_back(capability);
-                }
+        match (
+            self.ends.inward.get_mut(&channel),
+            packet.bytes.first_chunk(),
+        ) {
+            (Some(inward), _) if !capability.is_empty() => {
+                inward.markers.push_back((inward.arrived, capability));
+                self.marked.insert(channel);
             }
-            (None, number) => self
-                .ends
-                .loans
-                .end(number.map_or(0, |it| u64::from_le_bytes(*it))),
+            (Some(inward), _) => {
+                self.has_moved = true;
+                inward.arrived += 1;
+                // If the task has left, it counts as taken.
+                let _ = inward.inlet.send(packet.bytes);
+            }
+            (None, number) => (self.ends.loans).end(number.map_or(0, |it| u64::from_le_bytes(*it))),
         }
     }
 
-    /// Lets go of the packets that have been taken. Returns whether there were any.
+    /// Lets go of the markers that tasks have got to. Returns whether there were any.
     fn release(&mut self) -> bool {
         let mut has_released = false;
-        self.held.retain(|channel, held| {
-            let taken = held.len() - self.ends.inward[channel].0.len();
-            has_released |= taken > 0;
-            held.drain(..taken);
-            !held.is_empty()
+        self.marked.retain(|channel| {
+            self.ends.inward.get_mut(channel).is_some_and(|inward| {
+                let taken = inward.arrived - inward.inlet.len();
+                while inward
+                    .markers
+                    .pop_front_if(|marker| marker.0 <= taken)
+                    .is_some()
+                {
+                    has_released = true;
+                }
+                !inward.markers.is_empty()
+            })
         });
         has_released
     }
@@ -286,11 +156,12 @@ pub(super) struct Bridge {
 impl Bridge {
     pub(super) fn new(mut worker: timely::worker::Worker, ends: Ends, spread: Spread) -> Self {
         let (subtask, frontier) = (ends.subtask as u64, ProbeHandle::new());
+        // With no capability at all, timely would end the sending operator.
         let edges: Vec<u32> = ends.outward.keys().copied().chain([RETURNS]).collect();
         let shared = Rc::new(RefCell::new(Shared {
             ends,
             laps: HashMap::new(),
-            held: HashMap::new(),
+            marked: BTreeSet::new(),
             frontier: frontier.clone(),
             has_moved: false,
         }));
@@ -303,7 +174,10 @@ impl Bridge {
                 for edge in edges {
                     let track = (subtask + 1) << u32::BITS | u64::from(edge);
                     let lap = first[0].delayed(&Lap { track, number: 0 });
-                    state.borrow_mut().laps.insert(edge, lap);
+                    state
+                        .borrow_mut()
+                        .laps
+                        .insert(edge, CapabilitySet::from_elem(lap));
                 }
                 move |_| {
                     let mut output = output.activate();

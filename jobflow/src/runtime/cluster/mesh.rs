@@ -13,8 +13,9 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::{Allocator, Hooks};
 
 use super::Door;
-use super::bridge::{Bridge, Ends};
+use super::bridge::Bridge;
 use super::door::{Purpose, Rebuff};
+use super::ends::Ends;
 use super::frames::Frames;
 use super::link::Link;
 use crate::runtime::wiring::wire_across;

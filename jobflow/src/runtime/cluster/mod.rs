@@ -11,6 +11,7 @@
 mod bridge;
 mod deputy;
 mod door;
+mod ends;
 mod escort;
 mod facts;
 mod follower;
