@@ -30,7 +30,7 @@ use watch::{Threads, Watch};
 #[derive(Default)]
 pub(super) struct Reading {
     options: Options,
-    /// From `splits` or `resume` until `close`.
+    /// From `splits`, `resume` or the first `open` until `close`.
     started: Mutex<Option<(Arc<Watch>, Threads)>>,
 }
 
@@ -41,6 +41,16 @@ impl<T: Record> Kafka<T> {
             return Err(lasting(message));
         }
         Survey::take(&self.place, &self.reading.options)
+    }
+
+    /// A process that is handed its splits by another has yet to look at the cluster itself.
+    fn watch(&self) -> Result<Arc<Watch>, ConnectorError> {
+        let mut started = lock(&self.reading.started);
+        let (watch, _) = match &mut *started {
+            Some(started) => started,
+            empty => empty.insert(Watch::start(self.survey()?)?),
+        };
+        Ok(watch.clone())
     }
 
     fn begin(&self, survey: Survey) -> Result<(), ConnectorError> {
@@ -85,12 +95,8 @@ impl<T: Record> Source for Kafka<T> {
     }
 
     fn open(&self, split: Split, subtask: &Subtask) -> Result<SplitReader<T>, ConnectorError> {
-        let watch = lock(&self.reading.started)
-            .as_ref()
-            .map(|(watch, _)| watch.clone());
-        let (Some(watch), Some(decoder)) = (watch, self.decoder.clone()) else {
-            return Err(lasting("the Kafka source has not been started"));
-        };
+        let watch = self.watch()?;
+        let decoder = (self.decoder.clone()).ok_or("this Kafka source has no decoder")?;
         if self.reading.options.start == Start::Latest {
             // Until one is stored, a crash would move the start to a later "latest".
             subtask.request_checkpoint();
