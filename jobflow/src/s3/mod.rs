@@ -3,7 +3,10 @@
 //! [`Address`] and [`S3Error`] exist without the feature `s3`, so that such a path is refused, and
 //! never taken for a folder named `s3:`.
 
-#![allow(dead_code, unused_imports, reason = "its users are yet to come")]
+#![cfg_attr(
+    not(feature = "s3"),
+    allow(dead_code, unused_imports, reason = "only for the refusal")
+)]
 
 mod address;
 #[cfg(feature = "s3")]

@@ -8,7 +8,7 @@
 //! Only markers have timestamps, since timely tells every process of each step in their progress.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, VecDeque};
 use std::io::Write;
 use std::rc::Rc;
 use std::time::Instant;
@@ -36,13 +36,16 @@ const FRAMING_BYTES: usize = 96;
 /// How many laps a sender may be ahead.
 const WINDOW: u64 = 4;
 
+/// With how many packets came before it.
+type Marker = (usize, CapabilitySet<Lap>);
+
 /// What the two operators share with the worker's loop.
 struct Shared {
     ends: Ends,
     /// By edge.
     laps: HashMap<u32, CapabilitySet<Lap>>,
-    /// The channels that have markers.
-    marked: BTreeSet<(u32, u32)>,
+    /// By edge and sender.
+    markers: HashMap<(u32, u32), VecDeque<Marker>>,
     frontier: ProbeHandle<Lap>,
     has_moved: bool,
 }
@@ -113,8 +116,8 @@ impl Shared {
             packet.bytes.first_chunk(),
         ) {
             (Some(inward), _) if !capability.is_empty() => {
-                inward.markers.push_back((inward.arrived, capability));
-                self.marked.insert(channel);
+                let markers = self.markers.entry(channel).or_default();
+                markers.push_back((inward.arrived, capability));
             }
             (Some(inward), _) => {
                 self.has_moved = true;
@@ -129,18 +132,13 @@ impl Shared {
     /// Lets go of the markers that tasks have got to. Returns whether there were any.
     fn release(&mut self) -> bool {
         let mut has_released = false;
-        self.marked.retain(|channel| {
-            self.ends.inward.get_mut(channel).is_some_and(|inward| {
-                let taken = inward.arrived - inward.inlet.len();
-                while inward
-                    .markers
-                    .pop_front_if(|marker| marker.0 <= taken)
-                    .is_some()
-                {
-                    has_released = true;
-                }
-                !inward.markers.is_empty()
-            })
+        self.markers.retain(|channel, markers| {
+            let inward = &self.ends.inward[channel];
+            let taken = inward.arrived - inward.inlet.len();
+            while markers.pop_front_if(|marker| marker.0 <= taken).is_some() {
+                has_released = true;
+            }
+            !markers.is_empty()
         });
         has_released
     }
@@ -161,7 +159,7 @@ impl Bridge {
         let shared = Rc::new(RefCell::new(Shared {
             ends,
             laps: HashMap::new(),
-            marked: BTreeSet::new(),
+            markers: HashMap::new(),
             frontier: frontier.clone(),
             has_moved: false,
         }));

@@ -4,10 +4,8 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::task::Waker;
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
-use timely::dataflow::operators::CapabilitySet;
 
-use super::lap::Lap;
-use super::packet::{Lender, Loans, Unpacker, pack};
+use super::packet::{Lender, Loans, Return, Unpacker, pack};
 use crate::operator::Event;
 use crate::plan::{Plan, Route};
 use crate::record::Cargo;
@@ -37,7 +35,7 @@ pub(super) struct Ends {
     pub(super) outward: HashMap<u32, (Sender<Packet>, Track)>,
     pub(super) inward: HashMap<(u32, u32), Inward>,
     pub(super) loans: Loans,
-    pub(super) returns: (Sender<(usize, u64)>, Receiver<(usize, u64)>),
+    pub(super) returns: (Sender<Return>, Receiver<Return>),
     pub(super) waker: Waker,
 }
 
@@ -52,8 +50,6 @@ pub(super) struct Track {
 pub(super) struct Inward {
     pub(super) inlet: Sender<Vec<u8>>,
     pub(super) arrived: usize,
-    /// Each marker, after how many packets.
-    pub(super) markers: VecDeque<(usize, CapabilitySet<Lap>)>,
 }
 
 impl Ends {
@@ -111,11 +107,7 @@ impl Border for Vec<Ends> {
     fn inlet(&mut self, plan: &Plan, index: usize, from: usize, to: usize) -> Box<dyn Inlet> {
         let (ends, edge) = (&mut self[to / plan.spread.processes], &plan.edges[index]);
         let (inlet, packets) = unbounded();
-        let inward = Inward {
-            inlet,
-            arrived: 0,
-            markers: VecDeque::new(),
-        };
+        let inward = Inward { inlet, arrived: 0 };
         ends.inward.insert((index as u32, from as u32), inward);
         let head = &plan.nodes[plan.chains[edge.to].nodes[0]];
         let unpacker = Unpacker {

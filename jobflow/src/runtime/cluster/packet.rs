@@ -57,7 +57,9 @@ impl Locator for Origins {
 
 /// The tickets of one worker's batches that are now in other processes, and the next one's number.
 #[derive(Clone, Default)]
-pub(super) struct Loans(Arc<Mutex<(HashMap<u64, Arc<Ticket>>, u64)>>);
+pub(super) struct Loans(Arc<Mutex<(Tickets, u64)>>);
+
+type Tickets = HashMap<u64, Arc<Ticket>>;
 
 impl Loans {
     fn lend(&self, ticket: Arc<Ticket>) -> u64 {
@@ -73,11 +75,14 @@ impl Loans {
     }
 }
 
+/// The subtask that lent a ticket, and its number.
+pub(super) type Return = (usize, u64);
+
 /// Tells a worker's bridge to give a ticket back to a subtask.
 #[derive(Clone)]
 pub(super) struct Lender {
     pub(super) subtask: usize,
-    pub(super) returns: Sender<(usize, u64)>,
+    pub(super) returns: Sender<Return>,
     pub(super) waker: Waker,
 }
 

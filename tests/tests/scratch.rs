@@ -1,3 +1,0 @@
-//! x
-#[path = "e2e/cluster/mod.rs"]
-mod cluster;
