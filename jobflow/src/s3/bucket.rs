@@ -87,11 +87,6 @@ impl Bucket {
         &self.store
     }
 
-    /// For requests that go on in the background.
-    pub(crate) fn runtime(&self) -> &Handle {
-        &self.runtime
-    }
-
     /// Waits for a request that sends `upload` bytes and has a short answer.
     pub(crate) fn run<T>(
         &self,

@@ -21,7 +21,7 @@ mod lease;
 
 pub(crate) use address::Address;
 #[cfg(feature = "s3")]
-pub(crate) use bucket::{Bucket, Expect, Listing, Object, name_in};
+pub(crate) use bucket::{Bucket, Expect, Object, name_in};
 pub(crate) use error::{S3Error, Trouble, to_connector_error};
 #[cfg(feature = "s3")]
 pub(crate) use fenced::Fenced;
