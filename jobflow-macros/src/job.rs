@@ -36,6 +36,8 @@ const BUILT_IN_FLAGS: &[&str] = &[
     "from",
     "help",
     "job",
+    "log",
+    "log-format",
     "overwrite",
     "parallelism",
     "quiet",

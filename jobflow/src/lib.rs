@@ -22,6 +22,7 @@ mod job;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod letters;
+mod logs;
 mod memory;
 mod operator;
 mod place;
@@ -66,7 +67,7 @@ pub use operator::stateful::{EventTimers, NoTimers, ProcessContext, SideOutput, 
 pub use poll::Poll;
 #[cfg(feature = "postgres")]
 pub use postgres::{Postgres, PostgresQuery, PostgresTable};
-pub use record::{Key, Origin, Record};
+pub use record::{Key, Masked, Origin, Record};
 #[cfg(feature = "cluster")]
 pub use runtime::Cluster;
 pub use runtime::{
@@ -102,10 +103,10 @@ pub mod prelude {
     pub use crate::Postgres;
     pub use crate::{
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
-        Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Max, Mean, Min, Outcome,
-        Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin, Stream,
-        Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, days, hours, job_flow,
-        millis, mins, operators, plain, reject, secs,
+        Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Masked, Max, Mean, Min,
+        Outcome, Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin,
+        Stream, Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, days, hours,
+        job_flow, millis, mins, operators, plain, reject, secs,
     };
     #[cfg(feature = "calls")]
     pub use crate::{Breaker, Call, idempotency_key};

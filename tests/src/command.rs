@@ -75,6 +75,7 @@ impl Program {
             .args(self.job.iter().flat_map(|job| ["--job", job]))
             .args(shlex::split(&arguments).unwrap())
             .current_dir(&self.folder)
+            .env_remove("RUST_LOG")
             .env("NO_COLOR", "1")
             .env("COLUMNS", "110")
             .stdin(Stdio::piped())

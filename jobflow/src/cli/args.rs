@@ -55,6 +55,10 @@ impl CommandLine {
         CommandLine { program, job, rest }
     }
 
+    pub(super) fn words(&self) -> &[OsString] {
+        &self.rest
+    }
+
     pub(super) fn job(&self) -> Option<&str> {
         self.job.as_deref()
     }
@@ -241,6 +245,14 @@ pub(super) fn flow_flag() -> Arg {
 pub(super) fn drop_state_flag() -> Arg {
     let help = "Give up this operator's saved state if it no longer fits; may be repeated";
     option("drop-state", "NAME", help).action(ArgAction::Append)
+}
+
+pub(super) fn unmask_flag() -> Arg {
+    switch("unmask", "Show masked values")
+}
+
+pub(super) fn wants_unmasked(args: &ArgMatches) -> bool {
+    matches!(args.try_get_one("unmask"), Ok(Some(true)))
 }
 
 pub(super) fn state_flag() -> Arg {

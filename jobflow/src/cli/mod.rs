@@ -11,6 +11,7 @@ mod letters;
 mod list;
 #[cfg(feature = "ui")]
 mod live;
+mod logs;
 mod output;
 mod plan;
 mod refusal;
@@ -65,8 +66,13 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(line: &CommandLine) -> Result<Exit, Abort> {
+    logs::choose_format(line.words());
     let jobs = Jobs::find(line.job())?;
-    match line.parse(&jobs)? {
+    let action = line.parse(&jobs)?;
+    if let Action::Run(args) | Action::Letters(_, args) = &action {
+        logs::install(args)?;
+    }
+    match action {
         Action::List => list::list(&jobs),
         Action::Run(args) => run::run(jobs.chosen()?, &args, &line.again(&jobs)),
         #[cfg(feature = "ui")]
@@ -100,6 +106,10 @@ enum Abort {
 impl Abort {
     fn tell(self) -> Exit {
         let (diagnostic, exit) = match self {
+            Abort::Usage(usage) if usage.use_stderr() && logs::is_json() => {
+                output::tell(&usage.to_string());
+                return Exit::Refused;
+            }
             Abort::Usage(usage) => {
                 return match usage.print() {
                     _ if usage.use_stderr() => Exit::Refused,

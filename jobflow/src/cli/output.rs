@@ -2,12 +2,16 @@
 //! lead to a terminal that wants them.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::Mutex;
 
+use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use console::{Alignment, measure_text_width, pad_str};
+use indicatif::MultiProgress;
 
-use super::Abort;
+use super::{Abort, logs};
+use crate::sync::lock;
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -26,9 +30,30 @@ pub(super) fn print(text: &str) -> Result<(), Abort> {
     written.and_then(|()| stdout.flush()).map_err(Abort::Stdout)
 }
 
-/// Writes to stderr. If that fails there is nowhere to say so, and the exit code must stand.
+/// The progress bars, while they are drawn.
+pub(super) static BARS: Mutex<Option<MultiProgress>> = Mutex::new(None);
+
+/// Says something on stderr.
 pub(super) fn tell(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    match logs::is_json() {
+        true => write(&logs::prose_as_json(text)),
+        false => write(text),
+    }
+}
+
+/// Writes to stderr, above the progress bars. If that fails there is nowhere to say so, and the exit
+/// code must stand.
+pub(super) fn write(text: &str) {
+    // In one piece, since other processes may write there too.
+    let write = || {
+        let mut styled = AutoStream::new(Vec::new(), AutoStream::choice(&io::stderr()));
+        let _ = styled.write_all(text.as_bytes());
+        let _ = io::stderr().write_all(&styled.into_inner());
+    };
+    match &*lock(&BARS) {
+        Some(bars) => bars.suspend(write),
+        None => write(),
+    }
 }
 
 /// Lines with their cells in columns. A column whose cells are all empty takes no room.

@@ -7,8 +7,8 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::Locator;
-use crate::record::{Batch, Origins, Record, Ticket};
-use crate::shell::{Activity, Directive, Failure, Hold, Kind, Shell, Stored, Subject, guard};
+use crate::record::{Batch, Origins, Record, Ticket, mask};
+use crate::shell::{Activity, Directive, Failure, Hold, Kind, Shell, Stored, Subject, Veil, guard};
 
 /// Takes the records of one poll.
 ///
@@ -28,6 +28,7 @@ pub struct Emitter<'a, T> {
 
 impl<'a, T: Record> Emitter<'a, T> {
     pub(crate) fn new(shell: &'a mut Shell, room: usize) -> Self {
+        mask::take_met();
         Emitter {
             records: Vec::new(),
             origins: Origins::default(),
@@ -41,7 +42,8 @@ impl<'a, T: Record> Emitter<'a, T> {
         }
     }
 
-    pub(crate) fn finish(self, is_timed: bool) -> (Batch, Option<Hold>) {
+    pub(crate) fn finish(mut self, is_timed: bool) -> (Batch, Option<Hold>) {
+        self.notice_masks();
         let mut batch = Batch::new(self.records);
         if is_timed || self.held.is_some() {
             let (read_at, held) = (self.shell.now.instant, self.held);
@@ -99,8 +101,11 @@ impl<'a, T: Record> Emitter<'a, T> {
     /// letter holds `request`; an outage leaves none.
     pub fn reject_request(&mut self, request: &impl Serialize, failure: &Failure) {
         match self.shell.decide(failure, 1) {
-            Directive::Wait => self.shell.meter.retries.add(1),
-            directive => self.conclude(directive, None, failure, &|| Stored::of(request)),
+            Directive::Wait => {
+                (self.shell).note_retry(Directive::Wait, failure, 1, &|| Subject::of(request));
+                self.shell.meter.retries.add(1);
+            }
+            directive => self.conclude(directive, None, failure, &|| Subject::of(request)),
         }
     }
 
@@ -164,7 +169,7 @@ impl<'a, T: Record> Emitter<'a, T> {
     /// Makes a dead letter of input that cannot be decoded.
     pub fn reject(&mut self, mark: u64, bytes: &[u8], failure: Failure) {
         let stored = || Stored::Raw(bytes.to_vec());
-        self.fail(Some(mark), &failure.during(Kind::Decode), &stored);
+        self.fail_input(mark, &failure.during(Kind::Decode), &stored);
     }
 
     /// Makes a dead letter of input that is `length` bytes long, which is over `limit`. The letter
@@ -172,7 +177,7 @@ impl<'a, T: Record> Emitter<'a, T> {
     pub fn reject_too_large(&mut self, mark: u64, head: &[u8], length: u64, limit: u64) {
         let message = format!("the record is {length} bytes long, and the limit is {limit}");
         let failure = Failure::of_kind(Kind::TooLarge, message);
-        self.fail(Some(mark), &failure, &|| Stored::shortened(head, length));
+        self.fail_input(mark, &failure, &|| Stored::shortened(head, length));
     }
 
     /// Hands over records that users' code makes as they are drawn, and returns how many were
@@ -196,13 +201,29 @@ impl<'a, T: Record> Emitter<'a, T> {
         let made = self.records.len() - before;
         self.room = self.room.saturating_sub(made);
         outcome.map(|()| made).map_err(|failure| {
-            self.fail(None, &failure, &|| Stored::of(&input_of(made)));
+            self.fail(None, &failure, &|| Subject::of(&input_of(made)));
             made + 1
         })
     }
 
+    /// Some types show their masked fields only when they are given data.
+    fn notice_masks(&mut self) {
+        if mask::take_met() {
+            self.shell.reads_masked = Some(true);
+        }
+    }
+
+    /// For input that is no record, in which a masked field could be anywhere.
     #[cold]
-    fn fail(&mut self, mark: Option<u64>, failure: &Failure, record: &dyn Fn() -> Stored) {
+    fn fail_input(&mut self, mark: u64, failure: &Failure, input: &dyn Fn() -> Stored) {
+        self.notice_masks();
+        let is_masked = *(self.shell.reads_masked).get_or_insert_with(mask::has_masked_field::<T>);
+        let subject = || Subject::new(input(), is_masked.then_some(Veil::Whole));
+        self.fail(Some(mark), failure, &subject);
+    }
+
+    #[cold]
+    fn fail(&mut self, mark: Option<u64>, failure: &Failure, record: &dyn Fn() -> Subject) {
         if self.hold.is_none() {
             self.conclude(self.shell.decide(failure, 1), mark, failure, record);
         }
@@ -213,11 +234,11 @@ impl<'a, T: Record> Emitter<'a, T> {
         directive: Directive,
         mark: Option<u64>,
         failure: &Failure,
-        record: &dyn Fn() -> Stored,
+        record: &dyn Fn() -> Subject,
     ) {
         let subject = || Subject {
             origin: mark.and_then(|mark| self.origins.locate(mark)),
-            ..Subject::new(record())
+            ..record()
         };
         self.shell.uncounted = self.records.len();
         self.shell.meter.input.add(1);

@@ -80,7 +80,9 @@ impl Subtask {
     /// Under a [`TestJob`](crate::testing::TestJob), which has one thread, it runs at once.
     pub fn run_aside(&self, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
         let waker = self.waker.clone();
+        let span = tracing::Span::current();
         let work = move || {
+            let _entered = span.enter();
             let _quiet = CapturePanics::start();
             work();
             waker.wake();

@@ -45,13 +45,12 @@ impl Overlay {
         Overlay(())
     }
 
-    /// Calls `draw` unless the terminal has been claimed, and returns whether it did.
-    pub(crate) fn draw(&self, draw: impl FnOnce()) -> bool {
+    /// Calls `draw` unless the terminal has been claimed.
+    pub(crate) fn draw(&self, draw: impl FnOnce()) {
         let terminal = Terminal::lock();
         if !terminal.is_claimed {
             draw();
         }
-        !terminal.is_claimed
     }
 }
 

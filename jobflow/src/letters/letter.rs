@@ -34,6 +34,9 @@ pub struct DeadLetter {
     pub attempts: u32,
     /// The record as it reached the operator.
     pub record: Payload,
+    /// Whether [masked](crate::Masked) values have been taken out of the record and the error.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_masked: bool,
     /// The record's place in its source. It is known up to the first shuffle by key.
     pub origin: Option<Origin>,
     /// The record's event time, in milliseconds since the epoch, if it had one.
@@ -99,6 +102,7 @@ impl DeadLetter {
             failure: entry.failure,
             attempts: entry.attempts,
             record: entry.record.into(),
+            is_masked: entry.unmasked.is_some(),
             origin: entry.origin,
             event_time: entry.event_time,
         })

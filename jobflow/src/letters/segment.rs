@@ -37,6 +37,7 @@ impl Filed {
 pub(super) fn read_segment(
     run: &Path,
     (name, open): Closed,
+    is_unmasked: bool,
 ) -> impl Iterator<Item = Result<Filed, StoreError>> + use<> {
     let path = path_of(run, &name);
     let mut segment = Some(open().and_then(Segment::open));
@@ -45,7 +46,10 @@ pub(super) fn read_segment(
             let Some(mut open) = segment.take().transpose()?.flatten() else {
                 return Ok(None);
             };
-            let letter = open.next()?;
+            let mut letter = open.next()?;
+            if is_unmasked && let Some(letter) = &mut letter {
+                letter.entry.unmask();
+            }
             segment = letter.is_some().then_some(Ok(Some(open)));
             Ok(letter)
         };

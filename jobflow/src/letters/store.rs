@@ -27,6 +27,7 @@ pub struct LetterStore {
     pub(crate) state: PathBuf,
     pub(crate) job: String,
     pub(super) archive: Arc<dyn Archive>,
+    pub(super) is_unmasked: bool,
 }
 
 /// The letters that one run of one flow left.
@@ -37,6 +38,7 @@ pub struct LetterRun {
     /// The run's name, which is the time at which it started.
     pub name: String,
     pub(super) folder: PathBuf,
+    is_unmasked: bool,
     pub(super) archive: Arc<dyn Archive>,
 }
 
@@ -80,7 +82,15 @@ impl LetterStore {
             state,
             job,
             archive,
+            is_unmasked: false,
         }
+    }
+
+    /// Has the letters that are read from here on show their [masked](crate::Masked) values.
+    #[must_use]
+    pub fn unmask(mut self, is_unmasked: bool) -> Self {
+        self.is_unmasked = is_unmasked;
+        self
     }
 
     /// Each flow's latest run and its earlier runs that left letters, by flow and then oldest first.
@@ -100,7 +110,7 @@ impl LetterStore {
         for run in self.runs()? {
             if let Some(closed) = run.segments()?.into_iter().find(|it| it.0 == segment) {
                 let resolved = run.resolved()?;
-                let found = read_segment(&run.folder, closed)
+                let found = read_segment(&run.folder, closed, self.is_unmasked)
                     .find(|letter| letter.as_ref().map_or(true, |letter| letter.id() == id))
                     .transpose()?
                     .filter(|letter| !resolved.contains(&letter.header.segment, letter.number));
@@ -120,6 +130,7 @@ impl LetterStore {
         LetterRun {
             folder: self.runs_folder(flow).join(&name),
             archive: self.archive.clone(),
+            is_unmasked: self.is_unmasked,
             flow: flow.to_owned(),
             name,
         }
@@ -161,7 +172,7 @@ impl LetterRun {
         &self,
         most_segments: usize,
     ) -> impl Iterator<Item = Result<Filed, StoreError>> + use<> {
-        let folder = self.folder.clone();
+        let (folder, is_unmasked) = (self.folder.clone(), self.is_unmasked);
         let listed = self.segments().and_then(|all| Ok((all, self.resolved()?)));
         let ((segments, resolved), error) = match listed {
             Ok(listed) => (listed, None),
@@ -170,7 +181,7 @@ impl LetterRun {
         let is_resolved =
             move |letter: &Filed| resolved.contains(&letter.header.segment, letter.number);
         let letters = (segments.into_iter().take(most_segments))
-            .flat_map(move |closed| read_segment(&folder, closed));
+            .flat_map(move |closed| read_segment(&folder, closed, is_unmasked));
         error
             .into_iter()
             .chain(letters.filter(move |letter| !letter.as_ref().is_ok_and(&is_resolved)))

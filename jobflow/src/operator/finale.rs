@@ -6,7 +6,7 @@ use super::fold::Fold;
 use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{Batch, Key};
-use crate::shell::{Stored, Subject};
+use crate::shell::Subject;
 use crate::state::{KeyedMap, Place, Restore, Saved, StateError};
 
 /// Emits `(key, result)`.
@@ -60,7 +60,7 @@ impl<K: Key, F: Fold> Operator for Finale<K, F> {
             match self.fold.finish(value) {
                 Ok(result) => output.push((key, result)),
                 Err(spoiled) => {
-                    let subject = || Subject::new(Stored::of(&key));
+                    let subject = || Subject::of(&key);
                     if let Err(hold) = cx.shell.settle_once(&spoiled.into_failure(), &subject) {
                         step = Some(Step::Hold(hold));
                         break;

@@ -44,6 +44,7 @@ pub(crate) struct OperatorSpec {
     pub(crate) parallelism: Option<usize>,
     pub(crate) on_error: Option<Handler>,
     pub(crate) time_limit: Option<Duration>,
+    pub(crate) masks_records: bool,
     pub(crate) options: Options,
 }
 
@@ -188,6 +189,7 @@ impl Graph {
             parallelism: None,
             on_error: None,
             time_limit: None,
+            masks_records: false,
             options: Options::default(),
         });
         self.operators.len() - 1

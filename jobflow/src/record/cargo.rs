@@ -24,6 +24,8 @@ pub(crate) struct Cargo {
     pub(crate) encode: Encode,
     #[cfg(feature = "cluster")]
     pub(crate) decode: Decode,
+    #[cfg(feature = "cluster")]
+    pub(crate) has_masked_field: fn() -> bool,
 }
 
 impl Cargo {
@@ -31,6 +33,8 @@ impl Cargo {
     #[cfg_attr(not(feature = "cluster"), expect(clippy::extra_unused_type_parameters))]
     pub(crate) fn of<K: Record, T: Record>() -> Self {
         Cargo {
+            #[cfg(feature = "cluster")]
+            has_masked_field: super::mask::has_masked_field::<T>,
             #[cfg(feature = "cluster")]
             encode: |batch, rows, records, keys| {
                 codec::append_all(keys, batch.keys::<K>().get(rows.clone()).unwrap_or(&[]))?;

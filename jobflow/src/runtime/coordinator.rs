@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-use super::History;
 use super::connectors::ask;
 use super::redrive::{Standing, mark_redriven};
+use super::{History, events};
 use crate::checkpoint::{Checkpoint, SavedOperator, Stage, Store, identify};
 use crate::connector::ConnectorError;
 use crate::operator::Fatal;
@@ -246,6 +246,7 @@ impl Coordinator {
         let cost = storing + saving / flow.plan.workers().max(1) as u32;
         self.history
             .note_checkpoint(&checkpoint, bytes, cost, longest_pause);
+        events::checkpointed(&flow, checkpoint.number, bytes, cost.as_secs_f64());
         self.last = checkpoint;
         Ok(cost)
     }

@@ -116,16 +116,23 @@ impl History {
         lock(&self.0)
     }
 
-    pub(super) fn note_start(&self, resumed: Option<ResumeReport>, notes: Vec<String>) {
+    /// Returns the notes that are new.
+    pub(super) fn note_start(
+        &self,
+        resumed: Option<ResumeReport>,
+        notes: Vec<String>,
+    ) -> Vec<String> {
         let mut events = self.events();
         if !std::mem::replace(&mut events.has_started, true) {
             events.resumed = resumed;
         }
+        let known = events.notes.len();
         for note in notes {
             if !events.notes.contains(&note) {
                 events.notes.push(note);
             }
         }
+        events.notes[known..].to_vec()
     }
 
     pub(super) fn note_restart(&self, cause: FlowFailure, delay: Duration) {

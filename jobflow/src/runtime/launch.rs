@@ -8,7 +8,7 @@ use std::task::Waker;
 use super::basis::{Basis, Origin, id_of, new_id};
 use super::connectors::ask;
 use super::redrive::{Standing, mark_redriven};
-use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError};
+use super::{Connectors, Coordinator, History, Home, ResumeReport, Run, StartError, events};
 use crate::checkpoint::{Checkpoint, Inheritance, SavedState, Stage, Thoroughness};
 use crate::connector::{ConnectorError, SinkStart};
 use crate::operator::Fatal;
@@ -237,7 +237,7 @@ impl Opening {
         checkpoint.letters = letters.rewind(is_read_again.then_some(&checkpoint.letters))?;
         let resumed = (checkpoint.stage != Stage::Started)
             .then(|| ResumeReport::of(checkpoint, origin == Origin::Savepoint));
-        history.note_start(resumed, std::mem::take(&mut self.basis.notes));
+        let notes = history.note_start(resumed.clone(), std::mem::take(&mut self.basis.notes));
         let checkpoint = self.store_start(home)?;
         letters.forget_empty_runs()?;
         home.take_up()?;
@@ -269,6 +269,8 @@ impl Opening {
             wakers,
             notify,
         ));
+        events::started(&flow, resumed.as_ref());
+        notes.iter().for_each(|note| events::noted(&flow, note));
         recall_examples(&flow);
         if !checkpoint.inherited_letters.is_empty() {
             flow.board.note_letter();

@@ -7,6 +7,7 @@ mod connectors;
 mod coordinator;
 mod embedded;
 mod error;
+mod events;
 #[cfg(feature = "ui")]
 mod frontend;
 mod health;

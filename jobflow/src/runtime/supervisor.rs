@@ -9,7 +9,7 @@ use super::{
     Attempt, Connectors, FlowFailure, FlowReport, History, Home, Opening, Run, StartError,
     Supervision,
 };
-use super::{Report, Restarts, Setback};
+use super::{Report, Restarts, Setback, events};
 use crate::s3::Trouble;
 use crate::shell::{Failure, Kind};
 use crate::sync::lock;
@@ -148,6 +148,7 @@ impl Supervisor {
                 .for_each(|slot| slot.flow().abort(Ending::Closed));
         }
         lock(&job.flows[index].status).end = Some((job.started.elapsed(), ending));
+        events::ended(&slot.flow(), &job.report_on(slot));
     }
 
     fn run_until_over(&mut self, job: &JobRun, slot: &Slot) -> Option<Ending> {
@@ -183,6 +184,8 @@ impl Supervisor {
                 };
                 slot.history
                     .note_restart(FlowFailure::new(&self.attempt.flow, &cause), delay);
+                let so_far = slot.history.events().restarts.clone();
+                events::restarting(&self.attempt.flow, &so_far);
                 if !job.wait(delay) {
                     return Some(Ending::Failed(Box::new(cause)));
                 }

@@ -6,13 +6,14 @@ use std::convert::Infallible;
 use std::io::{self, Write};
 use std::process;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use serde::{Deserialize, Serialize};
 
-use super::{History, Run};
+use super::{History, Run, events};
 use crate::connector::claim_terminal;
+use crate::logs;
 use crate::shell::crash::{Hang, Witness};
 use crate::shell::{Activity, Beat, CodeSpan, Pulse};
 use crate::task::FlowRun;
@@ -21,6 +22,8 @@ use crate::task::FlowRun;
 /// look and may have doubled by then, so with fewer than five it could pass the limit.
 const LOOKS: u32 = 8;
 const LEAST_PAUSE: Duration = Duration::from_millis(1);
+/// It also has the counts of repeating errors logged.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// An operator in which a call had not returned within the time limit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +72,7 @@ pub(super) fn watch(
         for ((flow, history), chart) in attempts.iter().zip(&mut charts) {
             let limits = flow.plan.operators.iter().filter_map(|o| o.time_limit);
             shortest = limits.fold(shortest, Duration::min);
+            (flow.failure_logs.iter()).for_each(|log| log.tick(Instant::now()));
             for call in chart.look(flow, pause, run.time_limit) {
                 match run.witness {
                     Some(witness) if call.is_work() && witness.can_replay() => call.end(witness),
@@ -76,7 +80,7 @@ pub(super) fn watch(
                 }
             }
         }
-        pause = (shortest / LOOKS).max(LEAST_PAUSE);
+        pause = (shortest / LOOKS).clamp(LEAST_PAUSE, LONGEST_PAUSE);
     }
 }
 
@@ -130,14 +134,17 @@ impl Overdue<'_> {
     fn report(&self, history: &History) {
         let plan = &self.flow.plan;
         let operator = &plan.operators[plan.nodes[self.node].operator];
-        let is_news = history.note_overdue(OverdueReport {
+        let report = OverdueReport {
             operator: operator.name.clone(),
             site: operator.site.clone(),
             subtask: self.subtask,
             limit_seconds: self.limit.as_secs_f64(),
-        });
-        if !is_news {
+        };
+        if !history.note_overdue(report.clone()) {
             return;
+        }
+        if logs::replaces_prose() {
+            return events::overdue(self.flow, &report);
         }
         let warning = format!(
             "warning: a call in `{}` of flow `{}` has not returned within {}, on subtask {}\n  --> {}\n",

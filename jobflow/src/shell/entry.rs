@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Description, guard};
+use super::{Description, Unmasked, guard};
 use crate::record::{Origin, codec};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub(crate) struct Entry {
     /// `None` if what failed was not a record of a stream.
     #[serde(default)]
     pub(crate) way: Option<Way>,
+    /// Set if `failure` and `record` have been masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unmasked: Option<Box<Unmasked>>,
 }
 
 /// How a record came to its operator.

@@ -95,6 +95,8 @@ pub(crate) struct Policy {
     /// The flow's directive, or else the job's.
     pub(crate) fallback: Directive,
     pub(crate) budget: Option<Arc<Spending>>,
+    /// Whether nothing is shown of the records that fail.
+    pub(crate) masks_records: bool,
 }
 
 impl Policy {

@@ -16,6 +16,7 @@ mod pulse;
 mod retry;
 mod settle;
 mod site;
+mod veil;
 mod watch;
 
 pub use budget::ErrorBudget;
@@ -38,4 +39,5 @@ pub(crate) use pulse::{Activity, Beat, Pulse};
 pub use retry::Retry;
 pub(crate) use settle::{Hold, Shell, Subject, Verdict};
 pub use site::{CodeSpan, Site};
+pub(crate) use veil::{Unmasked, Veil};
 pub(crate) use watch::Watch;

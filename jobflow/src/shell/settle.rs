@@ -3,10 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use serde::Serialize;
+
 use super::{
-    Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, Watch, Way, guard,
+    Directive, Entry, ErrorBudget, Failure, Fault, Kind, Meter, Policy, Stored, Veil, Watch, Way,
+    guard,
 };
-use crate::record::{Batch, Origin, Record};
+use crate::logs::Fate;
+use crate::record::{Batch, Origin, Record, mask};
 use crate::time::Now;
 
 pub(crate) struct Shell {
@@ -21,6 +25,10 @@ pub(crate) struct Shell {
     pub(crate) now: Now,
     /// Letters that the task has yet to store.
     pub(crate) letters: Vec<Entry>,
+    /// Failures that leave no letter, and that the task has yet to log.
+    pub(crate) mishaps: Vec<(Fate, Entry)>,
+    /// For a source: whether its records can hold masked values, once that is known.
+    pub(crate) reads_masked: Option<bool>,
     /// How often the record that waits for a retry has failed.
     pub(super) failed_attempts: u32,
     /// The same for a call that stands for no record.
@@ -53,6 +61,8 @@ pub(crate) enum Verdict {
 #[derive(Clone)]
 pub(crate) struct Subject {
     pub(crate) record: Stored,
+    /// Set if it holds masked values.
+    pub(crate) veil: Option<Veil>,
     pub(crate) origin: Option<Origin>,
     pub(crate) event_time: Option<i64>,
     /// The input that it came by, if it is a record of one.
@@ -60,21 +70,31 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub(crate) fn new(record: Stored) -> Self {
+    pub(crate) fn new(record: Stored, veil: Option<Veil>) -> Self {
         Subject {
             record,
+            veil,
             origin: None,
             event_time: None,
             input: None,
         }
     }
 
+    pub(crate) fn of<T: Serialize + ?Sized>(record: &T) -> Self {
+        let (stored, is_masked) = mask::watching(|| Stored::of(record));
+        let veil = is_masked.then(|| {
+            let (shown, secrets) = mask::hiding(|| Stored::of(record));
+            Veil::Fields(shown, secrets)
+        });
+        Subject::new(stored, veil)
+    }
+
     pub(crate) fn row<T: Record>(batch: &Batch, row: usize) -> Self {
         Subject {
-            record: Stored::of(&batch.records::<T>()[row]),
             origin: batch.origin(row),
             event_time: batch.times.get(row).copied(),
             input: Some(batch.input),
+            ..Subject::of(&batch.records::<T>()[row])
         }
     }
 }
@@ -97,6 +117,8 @@ impl Shell {
             meter,
             now,
             letters: Vec::new(),
+            mishaps: Vec::new(),
+            reads_masked: None,
             failed_attempts: 0,
             failed_calls: 0,
             counts_records: true,
@@ -159,6 +181,7 @@ impl Shell {
         if !matches!(failure.kind(), Kind::Late | Kind::Time | Kind::Crash)
             && let Some(pause) = directive.pause_after(attempt)
         {
+            self.note_retry(directive, failure, attempt, subject);
             self.meter.retries.add(1);
             return Err(Hold::RetryAt(self.now.instant + pause));
         }
@@ -205,24 +228,12 @@ impl Shell {
         attempts: u32,
         subject: &dyn Fn() -> Subject,
     ) -> Result<(), Hold> {
-        let entry = || {
-            let subject = subject();
-            Entry {
-                operator: self.operator,
-                time: self.now.wall,
-                failure: failure.describe(),
-                attempts,
-                record: subject.record,
-                origin: subject.origin,
-                event_time: subject.event_time,
-                way: subject.input.map(|input| Way {
-                    part: self.part,
-                    input,
-                }),
-            }
-        };
+        let entry = || self.entry(failure, attempts, subject());
         match directive {
-            Directive::Skip => self.meter.skipped.add(1),
+            Directive::Skip => {
+                self.note(Fate::Skipped, failure, attempts, subject);
+                self.meter.skipped.add(1);
+            }
             Directive::Stop => return Err(Hold::Stop(Box::new(entry()), Verdict::Stop)),
             Directive::Escalate => return Err(Hold::Stop(Box::new(entry()), Verdict::Escalate)),
             Directive::DeadLetter | Directive::Retry(_) | Directive::Wait | Directive::Restart => {
@@ -239,5 +250,55 @@ impl Shell {
             }
         }
         Ok(())
+    }
+
+    /// For the log: the call will be made again.
+    pub(crate) fn note_retry(
+        &mut self,
+        directive: Directive,
+        failure: &Failure,
+        attempts: u32,
+        subject: &dyn Fn() -> Subject,
+    ) {
+        let fate = match directive {
+            Directive::Wait => Fate::Waiting,
+            _ => Fate::Retried,
+        };
+        self.note(fate, failure, attempts, subject);
+    }
+
+    fn note(
+        &mut self,
+        fate: Fate,
+        failure: &Failure,
+        attempts: u32,
+        subject: &dyn Fn() -> Subject,
+    ) {
+        if fate.is_logged() {
+            let entry = self.entry(failure, attempts, subject());
+            self.mishaps.push((fate, entry));
+        }
+    }
+
+    fn entry(&self, failure: &Failure, attempts: u32, subject: Subject) -> Entry {
+        let mut entry = Entry {
+            operator: self.operator,
+            time: self.now.wall,
+            failure: failure.describe(),
+            attempts,
+            record: subject.record,
+            origin: subject.origin,
+            event_time: subject.event_time,
+            way: subject.input.map(|input| Way {
+                part: self.part,
+                input,
+            }),
+            unmasked: None,
+        };
+        let whole = self.policy.masks_records.then_some(Veil::Whole);
+        if let Some(veil) = whole.or(subject.veil) {
+            veil.put_on(&mut entry);
+        }
+        entry
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use saved::{Restore, Saved, Saving, StateError};
 pub(crate) use states::{Changes, Due, Lifetime, States};
 
 use crate::aggregate::{Count, Max, Mean, Min, Sum};
-use crate::record::Record;
+use crate::record::{Masked, Record};
 
 /// What a key can keep between records: a value that is cheap to clone. Derive it.
 ///
@@ -79,7 +79,7 @@ macro_rules! composite_states {
 }
 
 composite_states! {
-    Option<A> => (A), Box<A> => (A), Sum<A> => (A), Min<A> => (A), Max<A> => (A),
+    Option<A> => (A), Masked<A> => (A), Box<A> => (A), Sum<A> => (A), Min<A> => (A), Max<A> => (A),
     (A,) => (A), (A, B) => (A, B), (A, B, C) => (A, B, C), (A, B, C, D) => (A, B, C, D)
 }
 

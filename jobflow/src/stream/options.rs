@@ -41,6 +41,14 @@ macro_rules! operator_options {
                 self
             }
 
+            /// Shows nothing of the records that fail in the operator just added, as if each were
+            /// [`Masked`](crate::Masked) as a whole. It is for records that have no fields yet,
+            /// such as lines of text.
+            pub fn mask_records(self) -> Self {
+                self.tip.configure(|operator| operator.masks_records = true);
+                self
+            }
+
             #[doc(hidden)]
             pub fn shell(mut self, site: &'static Site) -> Self {
                 self.tip.site = Some(site);

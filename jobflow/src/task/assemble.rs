@@ -9,6 +9,7 @@ use super::mail::Mail;
 use super::pace::Pace;
 use super::{Ending, FlowRun, Head, Inlet, Outlet, Task};
 use crate::connector::Subtask;
+use crate::logs;
 use crate::operator::{Context, Fatal, Operator};
 use crate::plan::{Port, Route, Work};
 use crate::shell::{Policy, Shell, guard};
@@ -39,6 +40,10 @@ impl Task {
             operator: plan.nodes[node].operator,
             alerts: flow.alerts.clone(),
         };
+        let span_of = |node: usize| {
+            let operator = &plan.operators[plan.nodes[node].operator].name;
+            logs::operator_span(flow.job, &plan.flow, operator, wiring.subtask)
+        };
         let mut stages: Vec<Stage> = Vec::new();
         let feed_next = |stages: &mut Vec<Stage>, port: Port| {
             let next = stages.len();
@@ -52,9 +57,11 @@ impl Task {
         for &index in nodes {
             let (node, subtask) = (&plan.nodes[index], subtask_of(index));
             let parts = states.get(node.operator).map_or(&[][..], Vec::as_slice);
-            let operator = guard(|| Ok(instantiate(flow, index, &subtask, parts)))
-                .unwrap_or_else(|panic| Err(Fatal::Failed(panic)))
-                .map_err(|fatal| Ending::of(fatal, Some(node.operator), Some(subtask.index)))?;
+            let span = span_of(index);
+            let operator =
+                guard(|| Ok(span.in_scope(|| instantiate(flow, index, &subtask, parts))))
+                    .unwrap_or_else(|panic| Err(Fatal::Failed(panic)))
+                    .map_err(|fatal| Ending::of(fatal, Some(node.operator), Some(subtask.index)))?;
             if let [input] = node.inputs[..] {
                 feed_next(&mut stages, input.from);
             }
@@ -64,6 +71,7 @@ impl Task {
             cx.wake_at = (!parts.is_empty()).then_some(now.instant);
             let mut stage = Stage::new(index, operator, cx, plan.setups[index].wants);
             stage.table = (node.inputs.iter()).position(|input| input.route == Route::Broadcast);
+            stage.span = span;
             stage.ends_stream = node.ports == 0;
             stages.push(stage);
         }
@@ -161,6 +169,7 @@ fn context(flow: &FlowRun, node: usize, subtask: &Subtask, now: Now) -> Context 
         operator: operator.on_error.clone(),
         fallback: plan.on_error,
         budget: flow.spending.clone(),
+        masks_records: operator.masks_records,
     };
     let meter = flow.meters[node][subtask.index].clone();
     let mut shell = Shell::new(index, &operator.name, subtask.index, policy, meter, now);

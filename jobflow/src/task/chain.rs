@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tracing::Span;
+
 use super::mail::Mail;
 use super::{Cause, Ending, FlowRun};
 use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step, Wants};
@@ -22,6 +24,8 @@ pub(super) struct Stage {
     pub(super) node: usize,
     pub(super) operator: Box<dyn Operator>,
     pub(super) cx: Context,
+    /// It is entered around all of the operator's code.
+    pub(super) span: Span,
     wants: Wants,
     /// For each port, the stage that it feeds.
     pub(super) targets: Vec<Option<usize>>,
@@ -44,6 +48,7 @@ impl Stage {
             node,
             operator,
             cx,
+            span: Span::none(),
             wants,
             targets: Vec::new(),
             table: None,
@@ -91,6 +96,7 @@ impl Stage {
 
     /// Hands the operator its next event. A panic here is outside any shell, as in a `Drop`.
     fn call(&mut self, now: Now) -> Result<Step, Fatal> {
+        let _entered = self.span.enter();
         self.cx.shell.now = now;
         self.cx.shell.enter();
         let call = || {
@@ -275,6 +281,10 @@ impl Chain {
     }
 
     fn post_letters(&mut self, index: usize) -> Result<(), Ending> {
+        let mishaps = &mut self.stages[index].cx.shell.mishaps;
+        if !mishaps.is_empty() {
+            self.mail.log(mishaps);
+        }
         let entries = &mut self.stages[index].cx.shell.letters;
         if !entries.is_empty() {
             let letters = self.mail.post(entries, self.letter_stage.is_some())?;

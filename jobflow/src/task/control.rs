@@ -6,11 +6,13 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
+use tracing::Span;
 
 use super::{Ending, Latencies, Post, SlaMeter, Snapshot};
 use crate::checkpoint::labels_of;
 use crate::connector::Alerts;
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel, Segments};
+use crate::logs::{self, FailureLog};
 use crate::operator::Board;
 use crate::operator::source::Split;
 use crate::plan::{Chain, Plan, Work};
@@ -65,6 +67,9 @@ pub(crate) struct FlowRun {
     pub(crate) inquiry: Option<Arc<Inquiry>>,
     /// For each operator, its first dead letter.
     pub(crate) examples: Vec<OnceLock<DeadLetter>>,
+    pub(crate) span: Span,
+    /// For each operator.
+    pub(crate) failure_logs: Vec<FailureLog>,
     pub(crate) post: Post,
     pub(crate) alerts: Arc<Alerts>,
     /// When it was first told to halt.
@@ -111,13 +116,19 @@ impl FlowRun {
         });
         let local = |chain: &Chain| plan.spread.count_local(chain.parallelism);
         let local_tasks = plan.chains.iter().map(local).sum();
+        let span = logs::flow_span(job, &plan.flow);
+        let operators = || plan.operators.iter();
+        let names = operators().map(|operator| operator.name.clone()).collect();
+        let failure_logs = operators().map(|it| FailureLog::new(span.clone(), &it.name, &it.site));
         FlowRun {
             job,
             segments: inputs.segments,
             letters,
             labels: labels_of(&plan),
             post: Post::default(),
-            alerts: Arc::default(),
+            alerts: Arc::new(Alerts::new(span.clone(), names)),
+            failure_logs: failure_logs.collect(),
+            span,
             halted_at: OnceLock::new(),
             board: Arc::new(board),
             splits: inputs.splits,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{Ending, FlowRun};
 use crate::connector::ConnectorError;
-use crate::letters::{DeadLetter, Header, LetterSet, LetterWriter, StoreError};
+use crate::letters::{DeadLetter, Header, LetterSet, LetterWriter, StoreError, id_of};
+use crate::logs::{FailureLog, Fate};
 use crate::shell::Entry;
 
 pub(super) struct Mail {
@@ -43,6 +44,9 @@ impl Mail {
                 .writer
                 .append(&entry)
                 .map_err(|error| self.failed(error, Some(operator)))?;
+            let header = self.writer.header();
+            let id = || Some(id_of(&header.segment, number));
+            self.flow.failure_logs[operator].note(Fate::Dead, &entry, header.subtask, id);
             let example = &self.flow.examples[operator];
             if (wanted || example.get().is_none())
                 && let Some(letter) = DeadLetter::assemble(self.writer.header(), number, entry)
@@ -52,6 +56,14 @@ impl Mail {
             }
         }
         Ok(letters)
+    }
+
+    /// For failures that leave no letter.
+    pub(super) fn log(&self, mishaps: &mut Vec<(Fate, Entry)>) {
+        let subtask = self.writer.header().subtask;
+        for (fate, entry) in mishaps.drain(..) {
+            self.flow.failure_logs[entry.operator].note(fate, &entry, subtask, || None);
+        }
     }
 
     /// An entry as a letter that is not stored, and so has no id.
@@ -84,6 +96,7 @@ impl Mail {
 
 impl Drop for Mail {
     fn drop(&mut self) {
+        self.flow.failure_logs.iter().for_each(FailureLog::flush);
         // Otherwise the last snapshot has flushed them. If this fails too, the flow has its cause.
         if self.flow.has_failed() {
             let _ = self.writer.flush();

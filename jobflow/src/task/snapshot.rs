@@ -73,6 +73,7 @@ impl Chain {
         for (index, node) in snapshot.nodes.iter_mut().enumerate() {
             if node.state.is_none() && self.flow.plan.nodes[node.node].state.is_some() {
                 let stage = &mut self.stages[index];
+                let _entered = stage.span.clone().entered();
                 let saved = guard(|| Ok(stage.operator.save(&stage.cx).map_err(Fatal::from)))
                     .unwrap_or_else(|panic| Err(Fatal::Lasting(panic)))
                     .map_err(|fatal| self.ending_at(index, fatal))?;

@@ -1,5 +1,6 @@
 //! `checkpoints inspect`: what each flow's latest checkpoint holds.
 
+use clap::ArgMatches;
 use console::Alignment::{Left, Right};
 use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
@@ -9,8 +10,9 @@ use super::{COLUMNS, row, unreadable};
 use crate::checkpoint::{Checkpoint, SavedOperator, SavedState, Stage};
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{self, DIM, paint, table};
-use crate::cli::{Abort, Exit, text};
+use crate::cli::{Abort, Exit, args, text};
 use crate::operator::source::Split;
+use crate::record::{codec, mask};
 use crate::runtime::Shelf;
 use crate::shell::Counts;
 use crate::time::{BEFORE_TIME, show};
@@ -49,14 +51,21 @@ struct Position {
     position: Value,
 }
 
-pub(super) fn inspect(shelf: Shelf<'_>, flows: &[String], as_json: bool) -> Result<Exit, Abort> {
+pub(super) fn inspect(
+    shelf: Shelf<'_>,
+    flows: &[String],
+    args: &ArgMatches,
+) -> Result<Exit, Abort> {
+    let (as_json, is_unmasked) = (args.get_flag("json"), args::wants_unmasked(args));
     let (mut shown, mut exit) = (Vec::new(), Exit::Done);
     for flow in flows {
         match shelf.latest(flow) {
-            Ok(Some(checkpoint)) => shown.push(render(&checkpoint, as_json).map_err(|error| {
-                let title = format!("cannot show the checkpoint of flow `{flow}`");
-                Abort::Failed(Diagnostic::error(title).cause(error))
-            })?),
+            Ok(Some(checkpoint)) => {
+                shown.push(render(&checkpoint, as_json, is_unmasked).map_err(|error| {
+                    let title = format!("cannot show the checkpoint of flow `{flow}`");
+                    Abort::Failed(Diagnostic::error(title).cause(error))
+                })?)
+            }
             Ok(None) => {}
             Err(error) => exit = unreadable(&error),
         }
@@ -65,8 +74,11 @@ pub(super) fn inspect(shelf: Shelf<'_>, flows: &[String], as_json: bool) -> Resu
     Ok(exit)
 }
 
-fn render(checkpoint: &Checkpoint, as_json: bool) -> anyhow::Result<String> {
-    let operators = checkpoint.operators.iter().map(Operator::of);
+fn render(checkpoint: &Checkpoint, as_json: bool, is_unmasked: bool) -> anyhow::Result<String> {
+    let operators = checkpoint
+        .operators
+        .iter()
+        .map(|it| Operator::of(it, is_unmasked));
     let operators: Vec<Operator<'_>> = operators.collect::<Result<_, _>>()?;
     if !as_json {
         let splits: String = operators.iter().map(Operator::positions).collect();
@@ -95,7 +107,7 @@ fn counts(operators: &[Operator<'_>]) -> String {
 }
 
 impl<'a> Operator<'a> {
-    fn of(saved: &'a SavedOperator) -> anyhow::Result<Self> {
+    fn of(saved: &'a SavedOperator, is_unmasked: bool) -> anyhow::Result<Self> {
         let state = saved.state.as_ref();
         let mut splits = match state.filter(|_| saved.kind == "source") {
             Some(state) => Split::all_in(&state.parts)?,
@@ -107,7 +119,10 @@ impl<'a> Operator<'a> {
                 split: split.number,
                 has_ended: split.has_ended,
                 watermark: Some(split.mark).filter(|&mark| mark > BEFORE_TIME && !split.has_ended),
-                position: crate::record::codec::to_json(&split.position)?,
+                position: match split.is_masked && !is_unmasked {
+                    true => mask::STARS.into(),
+                    false => codec::to_json(&split.position)?,
+                },
             })
         };
         Ok(Operator {

@@ -36,7 +36,8 @@ pub(super) fn command() -> Command {
         .subcommands([
             with_flags("list", "List each flow's checkpoints"),
             with_flags("inspect", "Show what each flow's latest checkpoint holds")
-                .arg(args::switch("json", "Print a line of JSON for each flow")),
+                .arg(args::switch("json", "Print a line of JSON for each flow"))
+                .arg(args::unmask_flag()),
             with_flags(
                 "save",
                 "Copy each flow's latest checkpoint into a savepoint",
@@ -53,7 +54,7 @@ pub(super) fn execute(job: &JobEntry, command: &str, args: &ArgMatches) -> Resul
     let flows = chosen_flows(shelf, args)?;
     match command {
         "list" => list(shelf, &flows),
-        "inspect" => inspect::inspect(shelf, &flows, args.get_flag("json")),
+        "inspect" => inspect::inspect(shelf, &flows, args),
         _ => save(shelf, &flows, args),
     }
 }

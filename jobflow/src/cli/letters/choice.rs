@@ -60,7 +60,8 @@ pub(super) struct Choice {
 
 impl Choice {
     pub(super) fn new(job: &JobEntry, args: &ArgMatches) -> Result<Self, Abort> {
-        let store = LetterStore::new(args::state(args), job.info.name);
+        let store =
+            LetterStore::new(args::state(args), job.info.name).unmask(args::wants_unmasked(args));
         let runs = store.runs().map_err(unreadable)?;
         let (flows, ids): (Vec<String>, Vec<String>) =
             (args::all(args, "flow"), args::all(args, IDS));

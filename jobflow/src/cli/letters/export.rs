@@ -16,7 +16,8 @@ use crate::letters::DeadLetter;
 
 pub(super) fn export(job: &JobEntry, args: &ArgMatches) -> Result<Exit, Abort> {
     let (choice, mut exit) = (Choice::new(job, args)?, Exit::Done);
-    let letters = choice.letters(&mut exit)?;
+    let mut has_masked = false;
+    let letters = (choice.letters(&mut exit)?).inspect(|letter| has_masked |= letter.is_masked);
     let count = match args.get_one::<PathBuf>("to") {
         None => write_each(letters, io::stdout().lock()).map_err(Abort::Stdout)?,
         Some(path) => write_file(letters, path).map_err(|error| {
@@ -27,6 +28,9 @@ pub(super) fn export(job: &JobEntry, args: &ArgMatches) -> Result<Exit, Abort> {
         0 => choice.nothing(),
         _ => format!("Exported {}.\n", text::count(count, "dead letter")),
     });
+    if has_masked {
+        output::tell("Masked values are not in the export; `--unmask` includes them.\n");
+    }
     output::tell(&choice.footnote());
     Ok(exit)
 }

@@ -8,7 +8,7 @@ mod show;
 
 use clap::{Arg, ArgGroup, ArgMatches, Command, value_parser};
 
-use super::{Abort, Exit, args, settings, text};
+use super::{Abort, Exit, args, logs, settings, text};
 use crate::job::{JobEntry, JobInfo};
 use crate::letters::DeadLetter;
 use crate::runtime::Action;
@@ -17,6 +17,7 @@ pub(super) fn command(job: Option<&JobInfo>) -> Command {
     let list = Command::new("list")
         .about("Count the letters of each flow's latest run, by operator and error")
         .args(choice::flags())
+        .arg(args::unmask_flag())
         .arg(args::switch(
             "json",
             "Print every letter, as one line of JSON each",
@@ -25,11 +26,13 @@ pub(super) fn command(job: Option<&JobInfo>) -> Command {
     let show = Command::new("show").about("Show one letter in full").args([
         id.help("The letter's id, from `dead-letters list` or a run's summary"),
         args::switch("json", "Print it as one line of JSON"),
+        args::unmask_flag(),
         args::state_flag(),
     ]);
     let export = Command::new("export")
         .about("Write letters as JSON Lines")
         .args(choice::flags())
+        .arg(args::unmask_flag())
         .arg(args::path(
             "to",
             "FILE",
@@ -55,6 +58,7 @@ pub(super) fn command(job: Option<&JobInfo>) -> Command {
             args::option("parallelism", "N", parallelism).value_parser(value_parser!(usize)),
             args::path("config", "FILE", "A TOML file of the job's settings"),
         ])
+        .args(logs::flags())
         .after_help(
             "A running job takes the letters in itself. Otherwise this needs the settings that the \
              job was run with.\n\nExit codes: 0 all were redriven, 1 a flow failed, 2 refused, 3 \

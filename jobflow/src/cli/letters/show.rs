@@ -12,7 +12,8 @@ use crate::letters::{DeadLetter, LetterStore};
 
 pub(super) fn show(job: &JobEntry, args: &ArgMatches) -> Result<Exit, Abort> {
     let id = args.get_one::<String>("id").map_or("", String::as_str);
-    let letter = find(&LetterStore::new(args::state(args), job.info.name), id)?;
+    let store = LetterStore::new(args::state(args), job.info.name);
+    let letter = find(&store.unmask(args::wants_unmasked(args)), id)?;
     output::print(&match args.get_flag("json") {
         true => json_line(&letter).map_err(Abort::Stdout)?,
         false => describe(&letter).render(),
@@ -41,6 +42,10 @@ fn describe(letter: &DeadLetter) -> Diagnostic {
         .note("kind", letter.failure.kind)
         .note("attempts", letter.attempts)
         .note("failed at", &letter.time);
+    let described = match letter.is_masked {
+        true => described.note("masked", "`--unmask` shows what the stars stand for"),
+        false => described,
+    };
     match letter.event_time {
         Some(millis) => match jiff::Timestamp::from_millisecond(millis) {
             Ok(time) => described.note("event time", time),

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use clap::{Arg, ArgMatches};
 
 use super::diagnostic::Diagnostic;
-use super::{Abort, Exit, args, output, supervise};
+use super::{Abort, Exit, args, logs, output, supervise};
 use crate::job::JobEntry;
 use crate::runtime::{FlowReport, Outcome, Report};
 use report_file::ReportFile;
@@ -36,7 +36,8 @@ pub(super) fn flags() -> impl Iterator<Item = Arg> {
             args::switch("quiet", "Show no progress bar"),
         ])
         .chain(recovery::flags())
-        .chain(supervise::flags());
+        .chain(supervise::flags())
+        .chain(logs::flags());
     #[cfg(feature = "ui")]
     let flags = flags.chain([ui::flag()]);
     #[cfg(feature = "cluster")]
@@ -73,10 +74,14 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
         while !running.wait_for(std::time::Duration::MAX) {}
         return refusal_in(&running.report()).map(|()| Exit::Done);
     }
-    let report = watch::watch(&running, &signals, !args.get_flag("quiet"));
+    let report = watch::watch(
+        &running,
+        &signals,
+        !args.get_flag("quiet") && !logs::is_json(),
+    );
     refusal_in(&report)?;
 
-    if report.outcome != Outcome::Closed {
+    if report.outcome != Outcome::Closed && !logs::replaces_summary(report.outcome) {
         let list_letters = args::letters_command(again, "list", args);
         output::tell(&summary::render(
             &report,

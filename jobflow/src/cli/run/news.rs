@@ -28,6 +28,9 @@ const SECONDS_BETWEEN_BREACHES: f64 = 10.0;
 impl News {
     /// What has happened since the last call.
     pub(super) fn of(&mut self, flow: &FlowReport) -> String {
+        if crate::logs::replaces_prose() {
+            return self.breaches(flow).unwrap_or_default();
+        }
         let mut news = String::new();
         if !std::mem::replace(&mut self.has_begun, true) {
             news.extend(resumption(flow));

@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
+use crate::cli::output::BARS;
 use crate::cli::run::summary;
 use crate::cli::run::watermark::Stall;
 use crate::connector::overlay::Overlay;
 use crate::runtime::{FlowReport, Outcome};
+use crate::sync::lock;
 
 /// The rate is that of the last two seconds: steady enough to read, and a stall shows.
 const RATE_TICKS: usize = 20;
@@ -17,7 +19,6 @@ const STEPS: u64 = 1000;
 /// Dropping it takes it off the terminal.
 pub(super) struct Progress {
     overlay: Overlay,
-    display: MultiProgress,
     lines: Vec<Line>,
 }
 
@@ -29,25 +30,19 @@ impl Progress {
         let line_of = |flow| Line::new(&display, flow, width);
         let lines: Vec<Line> = flows.iter().map(line_of).collect();
         let bars: Vec<ProgressBar> = lines.iter().map(|line| line.bar.clone()).collect();
-        let overlay = Overlay::new(move || bars.iter().for_each(ProgressBar::finish_and_clear));
-        Some(Progress {
-            overlay,
-            display,
-            lines,
-        })
+        *lock(&BARS) = Some(display);
+        let overlay = Overlay::new(move || {
+            let mut display = lock(&BARS);
+            bars.iter().for_each(ProgressBar::finish_and_clear);
+            *display = None;
+        });
+        Some(Progress { overlay, lines })
     }
 
     pub(super) fn draw(&mut self, flows: &[FlowReport]) {
         let lines = self.lines.iter_mut().zip(flows);
         self.overlay
             .draw(|| lines.for_each(|(line, flow)| line.draw(flow)));
-    }
-
-    /// Has `write` put its text above the bars.
-    pub(super) fn above(&self, write: impl Fn()) {
-        if !self.overlay.draw(|| self.display.suspend(&write)) {
-            write();
-        }
     }
 }
 

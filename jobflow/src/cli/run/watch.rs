@@ -26,10 +26,8 @@ pub(super) fn watch(running: &Running, signals: &Signals, mut wants_bars: bool) 
             text += &paint(BOLD, "Stopping");
             text += " with a last checkpoint; another signal ends the process at once\n";
         }
-        match &progress {
-            _ if text.is_empty() => {}
-            Some(progress) => progress.above(|| output::tell(&text)),
-            None => output::tell(&text),
+        if !text.is_empty() {
+            output::tell(&text);
         }
         if is_over {
             return report;

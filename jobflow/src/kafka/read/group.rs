@@ -10,6 +10,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::connector::claim_terminal;
 use crate::kafka::cluster::{Cluster, Offsets, list_of};
+use crate::logs;
 
 /// Offsets that stand still are committed this often, as Kafka forgets old ones.
 const RENEWAL: Duration = Duration::from_secs(60);
@@ -33,13 +34,19 @@ pub(super) fn commit_all(cluster: &Cluster, group: &str, checkpoints: &Receiver<
                     _ => continue,
                 };
                 if !std::mem::replace(&mut has_warned, true) {
-                    claim_terminal();
-                    let _ = writeln!(
-                        io::stderr(),
-                        "warning: offsets are not committed to the Kafka group {group:?}: {reason}"
-                    );
+                    warn(&format!(
+                        "offsets are not committed to the Kafka group {group:?}: {reason}"
+                    ));
                 }
             }
         }
     }
+}
+
+fn warn(message: &str) {
+    if logs::replaces_prose() {
+        return tracing::warn!(target: logs::FLOW, "{message}");
+    }
+    claim_terminal();
+    let _ = writeln!(io::stderr(), "warning: {message}");
 }

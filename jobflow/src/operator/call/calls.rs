@@ -20,7 +20,7 @@ use super::settings::{Fallback, Rules};
 use crate::operator::key_by::KeyAccess;
 use crate::operator::{Context, Fatal, NO_SPLIT, Operator, Outcome, Signal, Step};
 use crate::record::{Batch, Key, Locator, Origin, Record};
-use crate::shell::{Directive, Failure, Hold, Kind, Stored, Subject, guard};
+use crate::shell::{Directive, Failure, Hold, Kind, Subject, guard};
 use crate::state::{Restore, Saved, Saving, StateError};
 
 /// How many records a subtask takes beyond those that can be called, so that there is work past a
@@ -245,6 +245,8 @@ impl<K: Key, T: Record, U: Record> Calls<K, T, U> {
         let Some(pause) = directive.pause_after(entry.attempts) else {
             return self.give_up(id, &failure, directive, cx);
         };
+        let subject = || Subject::of(&entry.request.record);
+        (cx.shell).note_retry(directive, &failure, entry.attempts, &subject);
         if !(self.limits.is_open() && matches!(self.fall_back(id, &failure, cx), Some(Ok(())))) {
             let entry = self.backlog.entry(id);
             entry.failure = Some(failure);
@@ -275,7 +277,7 @@ impl<K: Key, T: Record, U: Record> Calls<K, T, U> {
             origin: request.origin(),
             event_time: request.time,
             input: Some(0),
-            ..Subject::new(Stored::of(&request.record))
+            ..Subject::of(&request.record)
         };
         (cx.shell
             .conclude(directive, failure, entry.attempts, &subject))

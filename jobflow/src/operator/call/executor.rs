@@ -16,6 +16,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
+use tracing::Span;
 
 use super::limits::Permit;
 use super::request::{Request, on_behalf_of};
@@ -107,7 +108,9 @@ impl<T: Record + Sync, U: Record> Threaded<T, U> {
         let runtime = RUNTIME.as_ref().map_err(cannot)?;
         let (attempts, mut to_start) = mpsc::unbounded_channel::<Vec<Attempt<T>>>();
         let (answer, answers) = crossbeam_channel::unbounded();
+        let span = Span::current();
         let serve = move || {
+            let _entered = span.enter();
             let _quiet = CapturePanics::start();
             let call = &call;
             let mut running = FuturesUnordered::new();

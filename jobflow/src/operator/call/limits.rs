@@ -10,6 +10,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::settings::Rules;
+use crate::logs::BREAKER;
 use crate::sync::lock;
 use crate::time::days;
 
@@ -106,6 +107,12 @@ impl Limits {
             .failures
             .is_some_and(|most| state.outages_in_a_row >= most);
         state.opened = opens.then_some((now + pause, pause));
+        if opens && !was_open {
+            let (failures, pause_seconds) = (state.outages_in_a_row, pause.as_secs_f64());
+            tracing::warn!(target: BREAKER, failures, pause_seconds, "the breaker has opened");
+        } else if was_open && !opens {
+            tracing::info!(target: BREAKER, "the breaker has closed");
+        }
         if opens || was_open {
             state.waiting.drain(..).for_each(Waker::wake);
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use tokio::sync::oneshot;
+use tracing::Span;
 
 use super::executor::{Miss, timed_out};
 use super::request::{Request, on_behalf_of};
@@ -45,6 +46,8 @@ struct Load {
 }
 
 struct Job<T, U> {
+    /// That of the subtask which makes the call.
+    span: Span,
     request: Arc<Request<T>>,
     started: oneshot::Sender<Result<(), Failure>>,
     ended: oneshot::Sender<Result<U, Failure>>,
@@ -80,6 +83,7 @@ impl<T: Record + Sync, U: Record> Pool<T, U> {
         self.make_room().map_err(Miss::NotTried)?;
         // The pool holds the other end.
         let _ = self.jobs.send(Job {
+            span: Span::current(),
             request,
             started,
             ended,
@@ -127,11 +131,13 @@ impl<T: Record, U> Shared<T, U> {
         let _quiet = CapturePanics::start();
         let mut client: Option<(u64, Client<T, U>)> = None;
         for Job {
+            span,
             request,
             started,
             ended,
         } in &self.jobs
         {
+            let _entered = span.enter();
             let generation = self.generation.load(SeqCst);
             let ready = guard(
                 || match client.take().filter(|client| client.0 == generation) {

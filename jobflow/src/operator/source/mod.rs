@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operator, Setup, SplitId};
 use crate::connector::{ConnectorError, Source};
-use crate::record::{Batch, Origin, RecordType, codec};
+use crate::record::{Batch, Origin, RecordType, codec, mask};
 use crate::shell::Failure;
 use crate::state::{Saved, StateError};
 use crate::time::BEFORE_TIME;
@@ -51,6 +51,9 @@ pub(crate) struct Split {
     pub(crate) mark: i64,
     pub(crate) has_ended: bool,
     pub(crate) replays: bool,
+    /// Whether its position holds a masked value.
+    #[serde(default)]
+    pub(crate) is_masked: bool,
     /// Given when the flow starts.
     #[serde(skip)]
     pub(crate) id: SplitId,
@@ -62,9 +65,11 @@ pub(crate) struct Split {
 
 impl Split {
     fn of<S: Source>(source: &S, number: usize, split: &S::Split) -> Result<Self, ConnectorError> {
+        let (position, is_masked) = mask::watching(|| codec::encode(split));
         Ok(Split {
             number,
-            position: codec::encode(split)?,
+            position: position?,
+            is_masked,
             mark: BEFORE_TIME,
             has_ended: false,
             replays: source.replays(split),

@@ -8,7 +8,7 @@ use super::Split;
 use super::pacer::{LAP, Pacer};
 use crate::connector::{ConnectorError, Emitter, Reader, Source, Status};
 use crate::operator::{Context, Operator, Outcome, Setup, Signal, SplitId, SplitNews, Step};
-use crate::record::{Batch, Record, codec};
+use crate::record::{Batch, Record, codec, mask};
 use crate::state::{Saved, StateError};
 use crate::time::{BEFORE_TIME, END_OF_TIME, span};
 
@@ -60,8 +60,10 @@ struct Drought {
 
 impl<R: Reader<Split: Record>> Open<R> {
     fn as_it_stands(&self, cx: &Context) -> Result<Split, StateError> {
+        let (position, is_masked) = mask::watching(|| codec::encode(&self.reader.position()));
         Ok(Split {
-            position: codec::encode(&self.reader.position())?,
+            position: position?,
+            is_masked,
             mark: cx.board.mark(self.split.id),
             ..self.split.clone()
         })

@@ -10,7 +10,7 @@ use super::{Behaviour, ProcessContext, Times, stateful};
 use crate::operator::key_by::KeyAccess;
 use crate::operator::{Context, Factory, Step};
 use crate::record::{BATCH, Batch, Key, Record};
-use crate::shell::{Failure, Hold, Stored, Subject, guard};
+use crate::shell::{Failure, Hold, Subject, guard};
 use crate::state::{State, States};
 use crate::time::{Clock, Timer};
 
@@ -157,7 +157,7 @@ where
         let outputs = &mut self.outputs;
         let subject = || Subject {
             event_time,
-            ..Subject::new(Stored::of(&FailedTimer { key, time, clock }))
+            ..Subject::of(&FailedTimer { key, time, clock })
         };
         let call = || call.make(states, outputs, |state, cx| on_timer(state, timer, cx));
         cx.shell.attempt(call, &subject)

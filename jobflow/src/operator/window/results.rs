@@ -3,7 +3,7 @@
 use crate::operator::Context;
 use crate::operator::fold::{Partial, Spoiled};
 use crate::record::{Batch, Key, Record};
-use crate::shell::{Hold, Stored, Subject};
+use crate::shell::{Hold, Subject};
 use crate::time::{Clock, Window, Windowed};
 
 pub(super) struct Results<K, V> {
@@ -45,7 +45,7 @@ impl<K: Key, V: Record> Results<K, V> {
             let (key, value) = (&key, ());
             let subject = || Subject {
                 event_time: time_of(window),
-                ..Subject::new(Stored::of(&Windowed { key, window, value }))
+                ..Subject::of(&Windowed { key, window, value })
             };
             cx.shell.settle_once(&spoiled.into_failure(), &subject)?;
         }

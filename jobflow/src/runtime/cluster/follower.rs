@@ -15,6 +15,7 @@ use super::leader::Request;
 use super::link::Link;
 use super::{Door, deputy};
 use crate::letters::LetterStore;
+use crate::logs;
 use crate::plan::Plan;
 use crate::runtime::running::Steering;
 use crate::runtime::{FlowFailure, FlowReport, OutageReport, Outcome, Report, Run};
@@ -164,6 +165,14 @@ impl Follower {
     fn wait_because(&self, reason: String, is_news: bool) {
         for flow in &mut lock(&self.report).flows {
             if flow.outcome == Outcome::Running && (is_news || flow.outages.is_empty()) {
+                if flow
+                    .outages
+                    .first()
+                    .is_none_or(|told| told.reason != reason)
+                {
+                    let span = logs::flow_span(self.run.info.name, &flow.name);
+                    tracing::warn!(target: logs::FLOW, parent: &span, reason, "waits");
+                }
                 let reason = reason.clone();
                 flow.outages = vec![OutageReport {
                     operator: None,

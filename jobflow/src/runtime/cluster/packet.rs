@@ -11,8 +11,8 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::operator::{Casualty, Event, Signal};
-use crate::record::{Batch, Cargo, Locator, Origin, Ticket, codec};
-use crate::shell::{Description, Failure, Kind, Stored, Subject, guard};
+use crate::record::{Batch, Cargo, Locator, Origin, Ticket, codec, mask};
+use crate::shell::{Description, Failure, Kind, Stored, Subject, Veil, guard};
 use crate::sync::lock;
 
 #[derive(Serialize, Deserialize)]
@@ -220,6 +220,7 @@ impl Unpacker {
     ) -> Option<Batch> {
         let mut missing = manifest.missing.iter().peekable();
         let mut saved: Option<Batch> = None;
+        let mut is_masked = (self.cargo.has_masked_field)();
         rows.retain(|&row| {
             let (kind, verb, cause, record) = match missing.next_if(|it| it.0 == row as usize) {
                 Some((_, cause)) => {
@@ -228,7 +229,10 @@ impl Unpacker {
                 }
                 None => {
                     let record = codec::split_first(&mut records);
-                    match self.decode(record, codec::split_first(&mut keys), 1) {
+                    let key = codec::split_first(&mut keys);
+                    let (decoded, was_met) = mask::watching(|| self.decode(record, key, 1));
+                    is_masked |= was_met;
+                    match decoded {
                         Ok(one) => {
                             match &mut saved {
                                 Some(saved) => saved.append(one),
@@ -250,6 +254,7 @@ impl Unpacker {
                 is_vital: self.is_vital,
                 subject: Subject {
                     record,
+                    veil: is_masked.then_some(Veil::Whole),
                     origin: (!origins.places.is_empty()).then(|| origins.locate(row)),
                     event_time: manifest.times.get(row as usize).copied(),
                     input: Some(self.input),

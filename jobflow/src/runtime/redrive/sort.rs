@@ -99,7 +99,7 @@ impl<'a> Sorter<'a> {
         let heirs = (known.heirs.entry(letter.header.segment.clone()))
             .or_insert_with(|| heirs_of(&letter.header.operators, plan));
         let operator = heirs[entry.operator].ok_or(Stay::OperatorGone)?;
-        let (failed_at, bytes) = match (&entry.record, entry.way) {
+        let (failed_at, bytes) = match (entry.real_record(), entry.way) {
             (Stored::Shortened { .. } | Stored::Unavailable(_), _) => return Err(Stay::Incomplete),
             (Stored::Record(_), None) => return Err(Stay::NotARecord),
             (Stored::Record(bytes), Some(way)) => (plan.node_on(operator, way), bytes),
@@ -111,7 +111,7 @@ impl<'a> Sorter<'a> {
         for &(node, keeps_time) in &*closing {
             self.check_open(node, entry.event_time.filter(|_| keeps_time))?;
         }
-        let (node, record) = match (&plan.nodes[failed_at].work, &entry.record, entry.way) {
+        let (node, record) = match (&plan.nodes[failed_at].work, entry.real_record(), entry.way) {
             (Work::Source(source), Stored::Raw(_), _) => {
                 let decode = known.sources.entry(failed_at).or_insert_with(|| {
                     guard(|| Ok(source.decode_again(&self.splits[failed_at]))).ok()?
@@ -125,7 +125,8 @@ impl<'a> Sorter<'a> {
             }
             _ => return Err(Stay::OperatorGone),
         };
-        let undecodable = |failure: Failure| Stay::Undecodable(failure.describe().to_string());
+        let undecodable =
+            |failure: Failure| Stay::Undecodable(entry.discreetly(&failure.describe().to_string()));
         let mut record = record.map_err(undecodable)?;
         if plan.setups[node].is_timed {
             record.times.push(entry.event_time.ok_or(Stay::Untimed)?);

@@ -44,9 +44,8 @@ impl Team {
                 alerts: Arc::default(),
             };
             let policy = Policy {
-                operator: None,
                 fallback: Directive::DeadLetter,
-                budget: None,
+                ..Policy::default()
             };
             let shell = Shell::new(0, "connector", index, policy, Arc::default(), Now::read());
             Context::new(shell, subtask, board.clone(), false)
