@@ -71,11 +71,11 @@ pub use record::{Key, Masked, Origin, Record};
 #[cfg(feature = "cluster")]
 pub use runtime::Cluster;
 pub use runtime::{
-    ChainReport, CheckpointReport, EdgeReport, EdgeRoute, FlowFailure, FlowReport, Health,
-    LatencyReport, LoadReport, OperatorReport, OutageReport, Outcome, OverdueReport, Phase,
-    RecentCheckpoint, RedriveReport, Report, RestartReport, RestartStrategy, ResumeReport, Runner,
-    Running, SlaReport, StallCause, StallReport, StartError, Stay, Stayed, SubtaskReport,
-    Supervision, WatermarkReport,
+    ChainReport, CheckpointReport, ClusterReport, EdgeReport, EdgeRoute, FlowFailure, FlowReport,
+    Health, LatencyReport, LoadReport, OperatorReport, OutageReport, Outcome, OverdueReport,
+    PeerChange, PeerEvent, Phase, RecentCheckpoint, RedriveReport, Report, RestartReport,
+    RestartStrategy, ResumeReport, Runner, Running, SlaReport, StallCause, StallReport, StartError,
+    Stay, Stayed, SubtaskReport, Supervision, WatermarkReport,
 };
 pub use shell::{
     BreakerState, CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler,

@@ -9,7 +9,8 @@ use tracing::Span;
 use crate::logs::FLOW;
 use crate::sync::lock;
 
-/// An operator and one of its subtasks. Either is `None` for what the flow's coordinator does.
+/// An operator and one of its subtasks. Either is `None` for what the flow's coordinator does. With
+/// no operator, the number is that of a process of the cluster which is waited for.
 pub(crate) type Waiter = (Option<usize>, Option<usize>);
 
 #[derive(Debug, Default)]

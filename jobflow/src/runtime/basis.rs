@@ -47,8 +47,9 @@ impl Basis {
         let checkpoints = (stored.iter().zip(homes))
             .filter(|(_, (_, home))| are_all_given_up || !home.is_given_up())
             .filter_map(|(basis, _)| Some(&basis.as_ref()?.checkpoint));
-        // A supervised process may have died between its last checkpoint and its exit.
-        let is_sequel = run.witness.is_some_and(|witness| witness.is_sequel());
+        // A supervised process or a leader may have died between its last checkpoint and its exit.
+        let is_sequel = run.witness.is_some_and(|witness| witness.is_sequel())
+            || homes.iter().any(|(_, home)| home.is_untold());
         let is_open =
             |found: &&Checkpoint| (found.stage != Stage::Finished || is_sequel) && found.can_resume;
         let open_runs: Vec<String> = checkpoints

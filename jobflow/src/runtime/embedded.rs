@@ -65,6 +65,7 @@ impl Attempt {
         let after = |start: Instant, least: Duration| start.checked_add(interval?.max(least));
         let mut began = Instant::now();
         let mut next_checkpoint = after(began, Duration::ZERO);
+        let mut last_cost = None;
         let mut stop_by: Option<Instant> = None;
         while workers > 0 {
             let desk_due = desk.attend(&mut self.coordinator);
@@ -87,6 +88,8 @@ impl Attempt {
                 }
                 Some(Notice::Snapshot(snapshot)) => {
                     if let Some(cost) = self.coordinator.receive(snapshot) {
+                        // A process that was frozen in the middle of one says nothing of the next.
+                        let cost = cost.min(last_cost.replace(cost).unwrap_or(cost));
                         next_checkpoint = after(began, cost * CHECKPOINT_SHARE);
                     }
                 }

@@ -20,12 +20,16 @@ const RUN_PATIENCE: Duration = millis(2500);
 /// A mere command is slower to oust a job that may only have stalled.
 pub(super) const COMMAND_PATIENCE: Duration = secs(10);
 
+/// A file that is there while a cluster runs the flow, until the followers know that the job is over.
+const UNTOLD: &str = "untold";
+
 pub(crate) struct Home {
     pub(crate) checkpoints: Store,
     pub(crate) letters: LetterStore,
     /// A file that is there while the flow is an optional one that has failed.
     given_up: Option<PathBuf>,
     was_given_up: bool,
+    was_untold: bool,
     _lock: Option<Locked>,
 }
 
@@ -73,6 +77,8 @@ impl Home {
             if let Some(home) = &mut home {
                 let file = home.given_up.insert(folder.with_file_name("given-up"));
                 home.was_given_up = place::of(file)?.read(file)?.is_some();
+                let file = &folder.with_file_name(UNTOLD);
+                home.was_untold = place::of(file)?.read(file)?.is_some();
             }
             Ok(home)
         };
@@ -104,6 +110,7 @@ impl Home {
             letters,
             given_up: None,
             was_given_up: false,
+            was_untold: false,
             _lock: None,
         }
     }
@@ -130,6 +137,29 @@ impl Home {
         self.was_given_up
     }
 
+    /// Whether the last run was a cluster's, whose leader did not see it to its end.
+    pub(super) fn is_untold(&self) -> bool {
+        self.was_untold
+    }
+
+    /// Says whether the run that starts has followers to tell of its end.
+    pub(super) fn note_followers(&self, run: &Run, flow: &str) -> Result<(), CheckpointError> {
+        let file = &untold_file(run, flow);
+        let noted = match (run.spread.is_cluster(), self.was_untold) {
+            (true, false) => place::of(file).and_then(|place| place.replace(file, Vec::new())),
+            (false, true) => place::of(file).and_then(|place| place.remove(file)),
+            _ => Ok(()),
+        };
+        noted.map_err(|error| CheckpointError::new("write", file, error))
+    }
+
+    /// If the file stays, the next run only finds this one finished.
+    #[cfg(feature = "cluster")]
+    pub(super) fn note_told(run: &Run, flow: &str) {
+        let file = &untold_file(run, flow);
+        let _ = place::of(file).and_then(|place| place.remove(file));
+    }
+
     /// The flow runs again, so it counts again.
     pub(super) fn take_up(&self) -> Result<(), CheckpointError> {
         match &self.given_up {
@@ -139,6 +169,10 @@ impl Home {
             _ => Ok(()),
         }
     }
+}
+
+fn untold_file(run: &Run, flow: &str) -> PathBuf {
+    checkpoint_folder(&run.state, run.info.name, flow).with_file_name(UNTOLD)
 }
 
 /// object_store writes to `NAME#N` first, and hides what a killed process left there.

@@ -16,6 +16,7 @@ mod home;
 mod launch;
 mod layout;
 mod measures;
+mod peers;
 mod redrive;
 mod report;
 mod run;
@@ -46,6 +47,7 @@ pub(crate) use home::Home;
 pub(crate) use launch::{Attempt, Opening};
 pub use layout::{ChainReport, EdgeReport, EdgeRoute, LoadReport};
 pub use measures::{LatencyReport, SubtaskReport};
+pub use peers::{ClusterReport, PeerChange, PeerEvent};
 #[cfg(any(feature = "cli", feature = "ui"))]
 pub(crate) use redrive::{Action, Order};
 pub use redrive::{RedriveReport, Stay, Stayed};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ChainReport, CheckpointReport, EdgeReport, Health, History, LatencyReport, OverdueReport,
-    Phase, RestartReport, ResumeReport, StallReport, SubtaskReport,
+    ChainReport, CheckpointReport, ClusterReport, EdgeReport, Health, History, LatencyReport,
+    OverdueReport, Phase, RestartReport, ResumeReport, StallReport, SubtaskReport,
 };
 use crate::connector::Waiter;
 use crate::letters::{DeadLetter, LetterRun, StoreError};
@@ -31,6 +31,8 @@ pub struct Report {
     pub seconds: f64,
     /// Its flows.
     pub flows: Vec<FlowReport>,
+    /// In a cluster, what this process has seen of the others.
+    pub cluster: Option<ClusterReport>,
 }
 
 /// How a flow or a job ended, from best to worst.
@@ -194,24 +196,29 @@ pub struct OperatorReport {
     pub example: Option<DeadLetter>,
 }
 
-/// A server that a flow waits for.
+/// A server, or a process of its cluster, that a flow waits for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OutageReport {
     /// The source or sink that needs it, unless it keeps the flow's state.
     pub operator: Option<String>,
+    /// The process, if it is one.
+    pub process: Option<usize>,
     /// How it showed.
     pub reason: String,
 }
 
 impl OutageReport {
     fn all(flow: &FlowRun) -> Vec<Self> {
-        let report = |((operator, _), reason): (Waiter, String)| OutageReport {
+        let report = |((operator, other), reason): (Waiter, String)| OutageReport {
+            process: other.filter(|_| operator.is_none()),
             operator: operator.map(|index| flow.plan.operators[index].name.clone()),
             reason,
         };
         let mut reports: Vec<Self> = flow.alerts.outages().into_iter().map(report).collect();
-        reports.dedup_by(|later, first| later.operator == first.operator);
+        reports.dedup_by(|later, first| {
+            (&later.operator, later.process) == (&first.operator, first.process)
+        });
         reports
     }
 }
@@ -231,6 +238,7 @@ impl Report {
                 .unwrap_or(Outcome::Finished),
             seconds: flows.iter().map(|flow| flow.seconds).fold(0.0, f64::max),
             flows,
+            cluster: None,
         }
     }
 

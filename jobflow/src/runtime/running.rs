@@ -99,6 +99,7 @@ impl Running {
             let history = History::default();
             let attempt = opening.open(&run, &home, &history, wakers)?;
             let (index, flow) = (flows.len(), attempt.flow.clone());
+            home.note_followers(&run, &flow.plan.flow)?;
             flows.push(Slot {
                 history,
                 is_optional: run.is_optional(&flow.plan.flow),

@@ -61,7 +61,11 @@ impl Steering for JobRun {
 
     fn report(&self) -> Report {
         let flows = self.flows.iter().map(|slot| self.report_on(slot));
-        Report::new(self.run.info.name, flows.collect())
+        Report {
+            #[cfg(feature = "cluster")]
+            cluster: self.run.door.as_ref().map(|door| door.report()),
+            ..Report::new(self.run.info.name, flows.collect())
+        }
     }
 
     fn stop(&self) {
@@ -182,10 +186,12 @@ impl Supervisor {
                 let Some(delay) = delay.filter(|_| job.wait(Duration::ZERO)) else {
                     return Some(Ending::Failed(Box::new(cause)));
                 };
-                slot.history
-                    .note_restart(FlowFailure::new(&self.attempt.flow, &cause), delay);
-                let so_far = slot.history.events().restarts.clone();
-                events::restarting(&self.attempt.flow, &so_far);
+                if !matches!(cause.sequel, Sequel::Rejoin(_)) {
+                    let failure = FlowFailure::new(&self.attempt.flow, &cause);
+                    slot.history.note_restart(failure, delay);
+                    let so_far = slot.history.events().restarts.clone();
+                    events::restarting(&self.attempt.flow, &so_far);
+                }
                 if !job.wait(delay) {
                     return Some(Ending::Failed(Box::new(cause)));
                 }
@@ -208,7 +214,7 @@ impl Supervisor {
         let time = Instant::now();
         let is_patient = match cause.sequel {
             Sequel::None => return None,
-            Sequel::Rejoin => {
+            Sequel::Rejoin(_) => {
                 return (self.attempt.coordinator.last.can_resume).then_some(Duration::ZERO);
             }
             Sequel::RestartAt(at) => return Some(at.saturating_duration_since(time)),

@@ -42,8 +42,8 @@ pub(crate) enum Sequel {
     Restart,
     /// The disk is full or a server is away, which passes.
     Await,
-    /// A peer is lost, and is waited for whatever the strategy.
-    Rejoin,
+    /// This process is lost, and is waited for whatever the strategy.
+    Rejoin(usize),
     /// Another flow's strategy has decided.
     #[serde(skip)]
     RestartAt(Instant),
@@ -87,7 +87,7 @@ impl Cause {
     pub(super) fn is_told_with(&self, later: &Cause) -> bool {
         let place = |cause: &Cause| (cause.operator, cause.subtask);
         let is_same = later.failure == self.failure && place(later) == place(self);
-        !is_same && later.consequence_of.is_none() && later.sequel != Sequel::Rejoin
+        !is_same && later.consequence_of.is_none() && !matches!(later.sequel, Sequel::Rejoin(_))
     }
 
     pub(crate) fn at(self, operator: Option<usize>, subtask: Option<usize>) -> Ending {

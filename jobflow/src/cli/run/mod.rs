@@ -4,6 +4,7 @@
 mod cluster;
 pub(super) mod failure;
 mod news;
+mod peers;
 mod progress;
 mod recovery;
 mod report_file;
@@ -67,10 +68,10 @@ pub(super) fn run(job: &JobEntry, args: &ArgMatches, again: &str) -> Result<Exit
     #[cfg(feature = "ui")]
     ui::announce(&running);
     #[cfg(feature = "cluster")]
-    if let Some(crew) = crew {
-        let cannot = |error| Diagnostic::error("cannot start a process").cause(error);
-        crew.start().map_err(cannot)?;
-    } else if cluster::is_silent(args) {
+    let _children = (crew.map(cluster::Crew::start).transpose())
+        .map_err(|error| Diagnostic::error("cannot start a process").cause(error))?;
+    #[cfg(feature = "cluster")]
+    if cluster::is_silent(args) {
         while !running.wait_for(std::time::Duration::MAX) {}
         return refusal_in(&running.report()).map(|()| Exit::Done);
     }

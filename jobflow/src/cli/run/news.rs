@@ -56,10 +56,12 @@ impl News {
             Some(operator) => format!("flow `{}`: `{operator}`", flow.name),
             None => format!("flow `{}`", flow.name),
         };
-        let waiting = flow.outages.iter().map(|outage| outage.operator.clone());
+        // A missing process is told once for all flows.
+        let outages = flow.outages.iter().filter(|it| it.process.is_none());
+        let waiting = outages.clone().map(|outage| outage.operator.clone());
         let waited = std::mem::replace(&mut self.waiting, waiting.collect());
         let mut news = String::new();
-        for outage in &flow.outages {
+        for outage in outages {
             if !waited.contains(&outage.operator) {
                 let title = format!("{} waits: {}", who(&outage.operator), outage.reason);
                 news += &Diagnostic::new(Level::WARNING, title).render();

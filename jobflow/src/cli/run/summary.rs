@@ -10,7 +10,7 @@ use indicatif::HumanCount;
 
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{BAD, BOLD, GOOD, WARY, paint, table};
-use crate::cli::run::{failure, watermark};
+use crate::cli::run::{failure, peers, watermark};
 use crate::cli::text::count;
 use crate::runtime::{FlowReport, OperatorReport, Outcome, Report};
 
@@ -23,6 +23,7 @@ pub(super) fn render(report: &Report, list_letters: &str, is_fresh: bool) -> Str
         operators.filter_map(|operator| failed_records(flow, operator))
     });
     let mut summary: String = failures
+        .chain(peers::summary(report))
         .chain(losses)
         .chain(flows.iter().filter_map(|flow| watermark::at_stop(flow)))
         .map(|diagnostic| diagnostic.render() + "\n")

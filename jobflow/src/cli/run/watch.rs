@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::news::News;
+use super::peers;
 use super::progress::Progress;
 use super::signals::Signals;
 use crate::cli::output::{self, BOLD, paint};
@@ -18,9 +19,11 @@ pub(super) fn watch(running: &Running, signals: &Signals, mut wants_bars: bool) 
     let mut news: Vec<News> = report.flows.iter().map(|_| News::default()).collect();
     let mut progress: Option<Progress> = None;
     let (mut is_over, mut has_told_stop) = (false, false);
+    let mut told_of_peers = 0;
     loop {
         let flows = news.iter_mut().zip(&report.flows);
         let mut text: String = flows.map(|(news, flow)| news.of(flow)).collect();
+        text += &peers::news(&report, &mut told_of_peers);
         let is_running = report.outcome == Outcome::Running;
         if is_running && signals.is_stopping() && !std::mem::replace(&mut has_told_stop, true) {
             text += &paint(BOLD, "Stopping");

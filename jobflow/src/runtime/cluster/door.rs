@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 use super::Cluster;
 use super::facts::Facts;
 use super::link::{Key, Link, Side};
+use super::roster::Roster;
 use crate::plan::Plan;
 use crate::runtime::worker::STACK_BYTES;
-use crate::runtime::{Run, StartError};
+use crate::runtime::{ClusterReport, PeerChange, Run, StartError};
 use crate::shell::Retry;
 use crate::sync::lock;
 use crate::time::{millis, secs};
@@ -24,6 +25,9 @@ use crate::time::{millis, secs};
 /// Beyond this many callers that have yet to prove the secret, the oldest is dropped. A peer needs
 /// one round trip, so strangers who hold the line cannot keep it out.
 const MOST_STRANGERS: usize = 128;
+
+/// A peer that takes less to answer is only starting, as all are.
+pub(super) const WORTH_TELLING: Duration = millis(500);
 
 /// Short, as TCP's own second try at a peer that has come back takes ever longer.
 const CONNECT_TIMEOUT: Duration = secs(1);
@@ -52,6 +56,7 @@ pub(super) type Arrival = (usize, Arc<Link>);
 
 pub(crate) struct Door {
     pub(super) cluster: Cluster,
+    pub(super) roster: Roster,
     key: Key,
     facts: Facts,
     listener: Mutex<Option<TcpListener>>,
@@ -86,6 +91,7 @@ impl Door {
         })?;
         Ok(Arc::new(Door {
             cluster: cluster.clone(),
+            roster: Roster::new(cluster),
             key,
             facts,
             listener: Mutex::new(Some(listener)),
@@ -96,12 +102,25 @@ impl Door {
         }))
     }
 
+    pub(in crate::runtime) fn report(&self) -> ClusterReport {
+        self.roster.report()
+    }
+
     /// Calls `serve`, on a thread of its own, for each peer that calls about anything but data.
     pub(super) fn attend(
         self: &Arc<Self>,
         serve: impl Fn(Purpose, Arrival) + Send + Sync + 'static,
     ) -> io::Result<Porter> {
         let listener = (lock(&self.listener).take()).ok_or(io::ErrorKind::AddrInUse)?;
+        let door = Arc::downgrade(self);
+        let tick = move || {
+            while let Some(pause) = door.upgrade().map(|door| door.roster.tick()) {
+                thread::sleep(pause);
+            }
+        };
+        thread::Builder::new()
+            .name("roster".to_owned())
+            .spawn(tick)?;
         let (door, serve) = (self.clone(), Arc::new(serve));
         let accept = move || {
             for socket in listener
@@ -164,7 +183,10 @@ impl Door {
         let difference = self.facts.difference(here, &facts, from);
         let difference = difference.or_else(|| is_misled.then(misled));
         link.send(&difference)?;
-        if difference.is_some() {
+        if let Some(difference) = difference {
+            if here == 0 && !is_misled {
+                self.miss(from, &Rebuff::Differs(difference));
+            }
             return Ok(());
         }
         match link.receive()? {
@@ -194,6 +216,9 @@ impl Door {
             let rebuff = match self.call_once(to, purpose) {
                 Ok(Ok(link)) => return Some(link),
                 Ok(Err(rebuff)) => rebuff,
+                Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
+                    Rebuff::Absent("nothing listens there".to_owned())
+                }
                 Err(error) => Rebuff::Absent(error.to_string()),
             };
             if !goes_on(rebuff) {
@@ -227,15 +252,25 @@ impl Door {
         })
     }
 
-    /// Why this process waits for another.
-    pub(super) fn explain(&self, process: usize, rebuff: &Rebuff) -> String {
-        let peer = self.cluster.name(process);
-        match rebuff {
-            Rebuff::Differs(difference) => {
-                format!("{peer} cannot work with this one: {difference}")
+    /// Notes that this process waits for another, and returns why.
+    pub(super) fn miss(&self, process: usize, rebuff: &Rebuff) -> String {
+        let (peer, here) = (self.cluster.name(process), self.cluster.process);
+        let (change, reason) = match rebuff {
+            Rebuff::Differs(difference) => (
+                PeerChange::Refused,
+                format!("{peer} cannot work with process {here}: {difference}"),
+            ),
+            // The leader will pass it on, and may itself reach both.
+            Rebuff::Absent(reason) if here > 0 && process > 0 => (
+                PeerChange::Awaited,
+                format!("process {here} is waiting for {peer}: {reason}"),
+            ),
+            Rebuff::Absent(reason) => {
+                (PeerChange::Awaited, format!("waiting for {peer}: {reason}"))
             }
-            Rebuff::Absent(reason) => format!("{peer} is not there: {reason}"),
-        }
+        };
+        self.roster.note(process, change, reason.clone());
+        reason
     }
 
     pub(super) fn loss(&self, process: usize, reason: &io::Error) -> String {

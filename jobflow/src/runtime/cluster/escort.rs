@@ -12,16 +12,17 @@ use super::door::Purpose;
 use super::link::Link;
 use super::mesh::Mesh;
 use super::protocol::{Briefing, Course, Dispatch, GOSSIP_EVERY, Order, Status};
+use crate::checkpoint::Stage;
 use crate::connector::{ConnectorError, Waiter};
 use crate::letters::{Append, LetterStore};
 use crate::operator::Gossip;
 use crate::operator::Spread;
 use crate::runtime::redrive::Desk;
 use crate::runtime::worker::{Parking, Worker};
-use crate::runtime::{Attempt, History, Run};
+use crate::runtime::{Attempt, History, PeerChange, Run};
 use crate::shell::Judge;
 use crate::sync::lock;
-use crate::task::{Ending, FlowRun, Notice};
+use crate::task::{Ending, FlowRun, Notice, Sequel};
 
 impl Attempt {
     /// Runs the flow with the other processes. Returns how it ended, unless it finished.
@@ -32,6 +33,12 @@ impl Attempt {
         workers: Vec<Worker>,
     ) -> Option<Ending> {
         let (flow, processes) = (self.flow.clone(), run.spread.processes);
+        // There is nothing left to do, and followers that know it may have gone.
+        if self.coordinator.last.stage == Stage::Finished
+            && flow.splits.iter().flatten().all(|split| split.has_ended)
+        {
+            return None;
+        }
         let mesh = &Mesh::new(door.clone(), flow.clone(), crate::runtime::new_id());
         (flow.spending.iter()).for_each(|spending| spending.defer_to(Judge::Patient));
         let (own, others): (Vec<_>, Vec<_>) =
@@ -58,7 +65,15 @@ impl Attempt {
             self.coordinate(run, running, &mut desk);
             mesh.dismiss();
         });
-        self.conclude(&mut desk).0
+        let ending = self.conclude(&mut desk).0;
+        if matches!(&ending, Some(Ending::Failed(cause)) if matches!(cause.sequel, Sequel::Rejoin(_)))
+            && !self.coordinator.last.replays
+        {
+            let note = "its input cannot be read again, so a lost process takes with it what was read \
+                        since the last checkpoint";
+            (self.coordinator.history).note_start(None, vec![note.to_owned()]);
+        }
+        ending
     }
 
     fn briefing(&self, mesh: &Mesh, process: usize) -> Briefing {
@@ -99,7 +114,8 @@ fn escort(mesh: &Mesh, stand_in: &Worker, briefing: Briefing, history: &History)
     };
     let gossip = Mutex::new(Gossip::new(&flow.board));
     let mut listener = Listener {
-        flow,
+        mesh,
+        process,
         link: &link,
         history,
         gossip: &gossip,
@@ -168,7 +184,8 @@ fn tell(
 }
 
 struct Listener<'a> {
-    flow: &'a FlowRun,
+    mesh: &'a Mesh,
+    process: usize,
     link: &'a Link,
     history: &'a History,
     gossip: &'a Mutex<Gossip>,
@@ -178,7 +195,7 @@ struct Listener<'a> {
 
 impl Listener<'_> {
     fn hear(&mut self, dispatch: Dispatch) {
-        let flow = self.flow;
+        let flow = &self.mesh.flow;
         match dispatch {
             Dispatch::Letters(segment, bytes) => {
                 if let Err(error) = self.append(segment, &bytes) {
@@ -191,7 +208,15 @@ impl Listener<'_> {
                 flow.notify(Notice::Snapshot(snapshot));
             }
             Dispatch::Status(status) => self.note(status),
-            Dispatch::Ending(ending, true) => flow.abort(ending),
+            Dispatch::Ending(mut ending, true) => {
+                if let Ending::Failed(cause) = &mut ending
+                    && matches!(cause.sequel, Sequel::Rejoin(_))
+                {
+                    let witness = format!("process {} ", self.process);
+                    cause.failure.error.insert_str(0, &witness);
+                }
+                self.mesh.abort(ending);
+            }
             Dispatch::Ending(ending, false) => flow.halt(ending),
             Dispatch::Spend(uncounted) => {
                 let spends = |it: &Arc<crate::shell::Spending>| it.spend(Instant::now(), uncounted);
@@ -208,14 +233,14 @@ impl Listener<'_> {
         match self.segments.entry(segment) {
             Entry::Occupied(end) => end.into_mut().append(bytes),
             Entry::Vacant(place) => {
-                let end = self.flow.letters.create_segment(place.key())?;
+                let end = self.mesh.flow.letters.create_segment(place.key())?;
                 place.insert(end).append(bytes)
             }
         }
     }
 
     fn note(&mut self, status: Status) {
-        let flow = self.flow;
+        let flow = &self.mesh.flow;
         for (node, subtask, values) in &status.meters {
             flow.meters[*node][*subtask].set(values);
         }
@@ -239,10 +264,17 @@ impl Listener<'_> {
     }
 
     fn show_outages(&mut self, outages: BTreeMap<Waiter, String>) {
-        let alerts = &self.flow.alerts;
+        let alerts = &self.mesh.flow.alerts;
         let over = self.outages.keys().filter(|it| !outages.contains_key(it));
         over.for_each(|&waiter| alerts.end_outage(waiter));
-        (outages.iter()).for_each(|(&waiter, reason)| alerts.report_outage(waiter, reason));
+        for (&waiter, reason) in &outages {
+            alerts.report_outage(waiter, reason);
+            if let (None, Some(process @ 1..)) = waiter
+                && !self.outages.contains_key(&waiter)
+            {
+                (self.mesh.door.roster).note(process, PeerChange::Awaited, reason.clone());
+            }
+        }
         self.outages = outages;
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Mutex;
 
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, Digest, SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::Cluster;
@@ -40,11 +40,14 @@ impl Facts {
             ),
         ];
         for (name, texts, is_secret) in &cluster.job_settings {
-            facts.push((
-                format!("the setting `{name}`"),
-                format!("{texts:?}"),
-                !is_secret,
-            ));
+            let text = match &texts[..] {
+                // Whoever listens at a peer's address gets these, and on loopback may have proved nothing.
+                _ if *is_secret => in_hex(digest(&SHA256, format!("{texts:?}").as_bytes())),
+                [] => "not given".to_owned(),
+                [text] => format!("{text:?}"),
+                texts => format!("{texts:?}"),
+            };
+            facts.push((format!("the setting `{name}`"), text, !is_secret));
         }
         for plan in plans {
             let flow = &plan.flow;
@@ -79,7 +82,7 @@ impl Facts {
     pub(super) fn difference(&self, here: usize, other: &Facts, there: usize) -> Option<String> {
         let (ours, theirs) = (self.0.iter().zip(&other.0)).find(|(ours, theirs)| ours != theirs)?;
         let (name, value, is_shown) = ours;
-        Some(match *is_shown && theirs.0 == *name {
+        Some(match *is_shown && theirs.2 && theirs.0 == *name {
             true => format!(
                 "{name} is {value} in process {here}, and {} in process {there}",
                 theirs.1
@@ -107,7 +110,10 @@ fn read_program() -> io::Result<String> {
     while let length @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..length]);
     }
-    Ok((hash.finish().as_ref().iter())
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
+    Ok(in_hex(hash.finish()))
+}
+
+fn in_hex(hash: Digest) -> String {
+    let bytes = hash.as_ref().iter();
+    bytes.map(|byte| format!("{byte:02x}")).collect()
 }

@@ -6,11 +6,11 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
-use super::door::{Purpose, Rebuff};
+use super::door::{Purpose, Rebuff, WORTH_TELLING};
 use super::leader::Request;
 use super::link::Link;
 use super::{Door, deputy};
@@ -18,11 +18,10 @@ use crate::letters::LetterStore;
 use crate::logs;
 use crate::plan::Plan;
 use crate::runtime::running::Steering;
-use crate::runtime::{FlowFailure, FlowReport, OutageReport, Outcome, Report, Run};
+use crate::runtime::{
+    FlowFailure, FlowReport, OutageReport, Outcome, PeerChange, PeerEvent, Report, Run,
+};
 use crate::sync::lock;
-
-/// A leader that takes less to answer is only starting too.
-const WORTH_TELLING: Duration = Duration::from_millis(500);
 
 pub(in crate::runtime) struct Follower {
     run: Run,
@@ -112,13 +111,19 @@ impl Follower {
     fn follow(&self) {
         let mut has_joined = false;
         while let Some(link) = self.find_leader(has_joined) {
-            has_joined = true;
+            // The attempts may have outlived this link, and so have no new start to say it.
+            self.door.roster.find(0);
+            self.door.roster.find(self.run.spread.process);
             *lock(&self.leader) = Some(link.clone());
-            let outcome = self.listen(&link);
+            let outcome = self.listen(&link, !std::mem::replace(&mut has_joined, true));
             lock(&self.leader).take();
             match outcome {
                 Ok(()) => break,
-                Err(error) => self.wait_because(self.door.loss(0, &error), true),
+                Err(error) => {
+                    let loss = self.door.loss(0, &error);
+                    self.door.roster.lose(0, loss.clone());
+                    self.wait_because(loss, true);
+                }
             }
         }
         self.conclude(Outcome::Stopped, None);
@@ -127,28 +132,28 @@ impl Follower {
     fn find_leader(&self, has_joined: bool) -> Option<Arc<Link>> {
         let since = Instant::now();
         self.door.call(0, &Purpose::Join, |rebuff| {
-            let (reason, differs) = (
-                self.door.explain(0, &rebuff),
-                matches!(rebuff, Rebuff::Differs(_)),
-            );
-            // Once it has been a member, it is the leader that has changed, and may change back.
-            if differs && !has_joined {
-                self.conclude(Outcome::Refused, Some(FlowFailure::of(reason)));
-                return false;
-            }
+            let differs = matches!(rebuff, Rebuff::Differs(_));
             if differs || since.elapsed() >= WORTH_TELLING {
+                let reason = self.door.miss(0, &rebuff);
+                // Once it has been a member, it is the leader that has changed, and may change back.
+                if differs && !has_joined {
+                    self.conclude(Outcome::Refused, Some(FlowFailure::of(reason)));
+                    return false;
+                }
                 self.wait_because(reason, differs);
             }
             !self.is_leaving.load(SeqCst)
         })
     }
 
-    fn listen(&self, link: &Link) -> io::Result<()> {
+    fn listen(&self, link: &Link, is_newcomer: bool) -> io::Result<()> {
         let letters = LetterStore::new(&self.run.state, self.run.info.name);
-        let mut was_idle = false;
+        let (mut was_idle, mut heard) = (false, None);
         loop {
             let mut report: Report = link.receive()?;
             report.find_letters_in(&letters);
+            let events = report.cluster.take().map(|cluster| cluster.events);
+            self.pass_on(&events.unwrap_or_default(), &mut heard, is_newcomer);
             let is_over = report.outcome != Outcome::Running;
             *lock(&self.report) = report;
             // The report after this process's last attempt has all that it did.
@@ -160,6 +165,25 @@ impl Follower {
             }
             was_idle = self.is_leaving.load(SeqCst) && self.is_idle();
         }
+    }
+
+    /// Takes over what the leader has seen of other followers since the event that was last `heard`.
+    /// A newcomer also wants to know who is still missing.
+    fn pass_on(&self, events: &[PeerEvent], heard: &mut Option<u64>, is_newcomer: bool) {
+        let is_open = |event: &PeerEvent| {
+            events.iter().rfind(|last| last.process == event.process) == Some(event)
+        };
+        for event in events {
+            let is_news = heard.map_or(is_newcomer && is_open(event), |it| event.number > it);
+            if is_news && ![0, self.run.spread.process].contains(&event.process) {
+                let change = match event.change {
+                    PeerChange::Lost if heard.is_none() => PeerChange::Awaited,
+                    change => change,
+                };
+                (self.door.roster).note(event.process, change, event.message.clone());
+            }
+        }
+        *heard = Some(events.last().map_or(0, |last| last.number));
     }
 
     fn wait_because(&self, reason: String, is_news: bool) {
@@ -176,6 +200,7 @@ impl Follower {
                 let reason = reason.clone();
                 flow.outages = vec![OutageReport {
                     operator: None,
+                    process: Some(0),
                     reason,
                 }];
             }
@@ -202,7 +227,11 @@ impl Steering for Follower {
     }
 
     fn report(&self) -> Report {
-        lock(&self.report).clone()
+        let report = lock(&self.report).clone();
+        Report {
+            cluster: Some(self.door.report()),
+            ..report
+        }
     }
 
     /// Only this process leaves, after a checkpoint. The others wait for it.

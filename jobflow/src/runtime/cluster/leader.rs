@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Door;
 use super::door::Arrival;
-use crate::runtime::Outcome;
 use crate::runtime::running::Steering;
 use crate::runtime::supervisor::JobRun;
+use crate::runtime::{Home, Outcome};
 use crate::sync::lock;
 
 const REPORT_EVERY: Duration = Duration::from_millis(250);
@@ -31,7 +31,8 @@ pub(super) enum Request {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Presence {
     Away,
-    Here,
+    /// With the thread that serves its latest call.
+    Here(ThreadId),
     Gone,
 }
 
@@ -53,12 +54,18 @@ pub(in crate::runtime) fn lead(
         // One that has missed the end of the job would wait for ever. It may be back soon.
         let is_awaited = |presence: &Presence| match presence {
             Presence::Away => !*lock(&job.is_stopping),
-            presence => *presence == Presence::Here,
+            Presence::Here(_) => true,
+            Presence::Gone => false,
         };
         while lock(&presences)[1..].iter().any(is_awaited)
             && since.elapsed() < job.run.stop_deadline
         {
             thread::sleep(Duration::from_millis(2));
+        }
+        let report = job.report();
+        // After a failure the run stays open anyway, and the state may be out of reach.
+        if report.outcome != Outcome::Failed {
+            (report.flows.iter()).for_each(|flow| Home::note_told(&job.run, &flow.name));
         }
         drop((porter, alive));
     };
@@ -74,7 +81,8 @@ fn inform(
     over: &Receiver<Infallible>,
     presences: &Mutex<Vec<Presence>>,
 ) {
-    lock(presences)[process] = Presence::Here;
+    let here = Presence::Here(thread::current().id());
+    lock(presences)[process] = here;
     let tell = || {
         let mut report = job.report();
         while link.send(&report).is_ok() && report.outcome == Outcome::Running {
@@ -94,7 +102,10 @@ fn inform(
                 Err(_) => break Presence::Away,
             }
         };
-        lock(presences)[process] = presence;
+        let known = &mut lock(presences)[process];
+        if *known == here {
+            *known = presence;
+        }
         link.close();
     });
 }

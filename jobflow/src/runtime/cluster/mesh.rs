@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use timely::WorkerConfig;
 use timely::communication::allocator::ProcessBuilder;
@@ -14,7 +14,7 @@ use timely::communication::{Allocator, Hooks};
 
 use super::Door;
 use super::bridge::Bridge;
-use super::door::{Purpose, Rebuff};
+use super::door::{Purpose, Rebuff, WORTH_TELLING};
 use super::ends::Ends;
 use super::frames::Frames;
 use super::link::Link;
@@ -22,11 +22,8 @@ use crate::runtime::wiring::wire_across;
 use crate::runtime::worker::{Host, Worker};
 use crate::shell::{CapturePanics, Failure, Kind, guard};
 use crate::sync::lock;
-use crate::task::{Cause, FlowRun, Notice, Sequel, Wiring};
+use crate::task::{Cause, Ending, FlowRun, Notice, Sequel, Wiring};
 use crate::time::millis;
-
-/// A peer that takes less to answer is only starting, as all are.
-const WORTH_TELLING: Duration = millis(500);
 
 pub(super) struct Mesh {
     pub(super) door: Arc<Door>,
@@ -70,8 +67,20 @@ impl Mesh {
     pub(super) fn lose(&self, process: usize, reason: &io::Error) {
         if !self.is_dismissed() {
             let failure = Failure::of_kind(Kind::Infrastructure, self.door.loss(process, reason));
-            (self.flow).abort(Cause::new(failure.describe(), Sequel::Rejoin).at(None, None));
+            self.abort(Cause::new(failure.describe(), Sequel::Rejoin(process)).at(None, None));
         }
+    }
+
+    /// Only the leader can tell a loss from its consequences, as it hears of all.
+    pub(super) fn abort(&self, ending: Ending) {
+        if let Ending::Failed(cause) = &ending
+            && let Sequel::Rejoin(process) = cause.sequel
+            && self.flow.plan.spread.process == 0
+            && !self.flow.has_failed()
+        {
+            self.door.roster.lose(process, cause.failure.error.clone());
+        }
+        self.flow.abort(ending);
     }
 
     /// Calls a peer for as long as the attempt has a use for it.
@@ -82,10 +91,11 @@ impl Mesh {
             if matches!(rebuff, Rebuff::Differs(_)) && !std::mem::replace(&mut has_differed, true) {
                 alerts.end_outage(waiter);
             }
-            if since.elapsed() >= WORTH_TELLING || has_differed {
-                alerts.report_outage(waiter, self.door.explain(process, &rebuff));
+            let waits = self.waits();
+            if waits && (since.elapsed() >= WORTH_TELLING || has_differed) {
+                alerts.report_outage(waiter, self.door.miss(process, &rebuff));
             }
-            self.waits()
+            waits
         });
         alerts.end_outage(waiter);
         link.inspect(|link| self.adopt(link))
@@ -97,18 +107,19 @@ impl Mesh {
         if (flow.halted_at.get()).is_some_and(|since| since.elapsed() >= WORTH_TELLING)
             && !flow.is_aborted()
         {
-            flow.abort(crate::task::Ending::Stopped);
+            flow.abort(Ending::Stopped);
         }
         !flow.is_aborted() && !self.is_dismissed()
     }
 
-    /// Each process calls those before it.
+    /// Each process calls those before it, and the leader last. So once the leader has all its links,
+    /// all have.
     fn connect(&self) -> Option<Vec<Option<Arc<Link>>>> {
         let spread = self.flow.plan.spread;
         let (expected, arrivals) = crossbeam_channel::unbounded();
         lock(&self.door.expected).insert(self.attempt.clone(), expected);
         let mut links: Vec<Option<Arc<Link>>> = vec![None; spread.processes];
-        for (process, link) in links.iter_mut().enumerate().take(spread.process) {
+        for (process, link) in links.iter_mut().enumerate().take(spread.process).rev() {
             *link = self.call(process, &Purpose::Data(self.attempt.clone()));
         }
         let is_whole = |links: &[Option<_>]| links.iter().flatten().count() + 1 == links.len();
@@ -119,7 +130,9 @@ impl Mesh {
             }
         }
         lock(&self.door.expected).remove(&self.attempt);
-        is_whole(&links).then_some(links)
+        let links = is_whole(&links).then_some(links)?;
+        (0..spread.processes).for_each(|process| self.door.roster.find(process));
+        Some(links)
     }
 
     /// Runs this process's workers, and returns once the attempt is aborted or dismissed. Each worker

@@ -22,6 +22,7 @@ mod link;
 mod mesh;
 mod packet;
 mod protocol;
+mod roster;
 mod settings;
 
 pub(super) use door::Door;

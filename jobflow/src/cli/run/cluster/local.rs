@@ -1,12 +1,18 @@
 //! `--processes`: this process leads, and runs the others as its children.
 
+use std::convert::Infallible;
+use std::env;
+use std::io::{self, BufRead, BufReader, IsTerminal, PipeWriter, Write};
 use std::net::{Ipv4Addr, TcpListener};
-use std::process::{self, Command, Stdio};
+use std::process::{self, Child, ChildStdout, Command, Stdio};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, io, thread};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::MEMBER_FLAG;
 use crate::cli::Exit;
+use crate::connector::claim_terminal;
 use crate::job::Secret;
 use crate::runtime::{Cluster, SECRET_VARIABLE, new_secret};
 
@@ -16,6 +22,12 @@ const PAUSE: Duration = Duration::from_secs(1);
 pub(in crate::cli::run) struct Crew {
     peers: Vec<String>,
     secret: Secret,
+}
+
+/// Dropping this ends the children, and waits for the last that they have printed.
+pub(in crate::cli::run) struct Children {
+    lifeline: Option<(PipeWriter, Sender<Infallible>)>,
+    minders: Vec<JoinHandle<io::Result<()>>>,
 }
 
 impl Crew {
@@ -33,8 +45,12 @@ impl Crew {
         Cluster::new(&self.peers, 0).secret(self.secret.clone())
     }
 
-    /// A child that dies is started again, as a service manager would do.
-    pub(in crate::cli::run) fn start(self) -> io::Result<()> {
+    pub(in crate::cli::run) fn start(self) -> io::Result<Children> {
+        let ((stdin, lifeline), (alive, over)) = (io::pipe()?, bounded(0));
+        let mut children = Children {
+            lifeline: Some((lifeline, alive)),
+            minders: Vec::new(),
+        };
         for process in 1..self.peers.len() {
             let mut command = Command::new(env::current_exe()?);
             command
@@ -42,23 +58,55 @@ impl Crew {
                 .arg(format!("--{MEMBER_FLAG}={}", self.peers.join(",")))
                 .arg(format!("--process={process}"))
                 .env(SECRET_VARIABLE, self.secret.expose())
-                .stdin(Stdio::piped());
-            let mut child = command.spawn()?;
-            let mind = move || -> io::Result<()> {
-                loop {
-                    // `wait` would close it.
-                    let _lifeline = child.stdin.take();
-                    if child.wait()?.code() == Some(Exit::Refused as i32) {
-                        process::exit(Exit::Refused as i32);
-                    }
-                    thread::sleep(PAUSE);
-                    child = command.spawn()?;
-                }
-            };
-            thread::Builder::new().name("crew".to_owned()).spawn(mind)?;
+                .stdin(stdin.try_clone()?);
+            if !io::stdout().is_terminal() {
+                command.stdout(Stdio::piped());
+            }
+            let (child, over) = (command.spawn()?, over.clone());
+            let thread = thread::Builder::new().name("crew".to_owned());
+            children
+                .minders
+                .push(thread.spawn(move || mind(child, command, &over))?);
         }
-        Ok(())
+        Ok(children)
     }
+}
+
+impl Drop for Children {
+    fn drop(&mut self) {
+        self.lifeline = None;
+        self.minders
+            .drain(..)
+            .for_each(|minder| drop(minder.join()));
+    }
+}
+
+/// A child that dies is started again, as a service manager would do.
+fn mind(mut child: Child, mut command: Command, over: &Receiver<Infallible>) -> io::Result<()> {
+    loop {
+        // If our stdout is closed, the child now finds that of its own.
+        let _ = child.stdout.take().map(relay);
+        if child.wait()?.code() == Some(Exit::Refused as i32) {
+            process::exit(Exit::Refused as i32);
+        }
+        if over.recv_timeout(PAUSE) == Err(RecvTimeoutError::Disconnected) {
+            return Ok(());
+        }
+        child = command.spawn()?;
+    }
+}
+
+/// Passes on whole lines, since a pipe mixes the long writes of several processes.
+fn relay(stdout: ChildStdout) -> io::Result<()> {
+    let (mut stdout, mut lines) = (BufReader::new(stdout), Vec::new());
+    while stdout.read_until(b'\n', &mut lines)? > 0 && lines.ends_with(b"\n") {
+        if !stdout.buffer().contains(&b'\n') {
+            claim_terminal();
+            io::stdout().write_all(&lines)?;
+            lines.clear();
+        }
+    }
+    Ok(())
 }
 
 /// A child's stdin ends when its parent does, however that ends.
