@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
@@ -187,4 +187,13 @@ fn assert_in_order(text: &str, pieces: &[&str]) {
         };
         rest = after;
     }
+}
+
+/// The files in a folder whose names start so, in order of name.
+pub fn files_in(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let wanted = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let mut files = Vec::from_iter(wanted.map(|entry| entry.path()));
+    files.sort();
+    files
 }

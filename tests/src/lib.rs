@@ -3,7 +3,12 @@
 mod command;
 mod deadline;
 mod host;
+mod ledger;
 mod link;
+#[cfg(unix)]
+mod live;
+#[cfg(unix)]
+mod members;
 #[cfg(feature = "s3")]
 mod s3;
 mod server;
@@ -14,10 +19,15 @@ use std::sync::Arc;
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
 
-pub use command::{Exited, Program};
+pub use command::{Exited, Program, files_in};
 pub use deadline::{PATIENCE, in_time, wait_until};
 pub use host::{free_addresses, run_on_host};
+pub use ledger::Ledger;
 pub use link::Link;
+#[cfg(unix)]
+pub use live::Live;
+#[cfg(unix)]
+pub use members::Members;
 #[cfg(feature = "s3")]
 pub use s3::Prefix;
 pub use server::{KAFKA, POSTGRES, S3, Server, Sole};

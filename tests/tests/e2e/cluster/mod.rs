@@ -1,7 +1,9 @@
-//! Clusters whose members are all in the test's process.
+//! Clusters whose members are all in the test's process, and in `processes` those of real ones.
 
 mod crossing;
 mod membership;
+#[cfg(target_os = "linux")]
+mod processes;
 mod whole_job;
 
 use std::sync::Arc;
@@ -56,7 +58,7 @@ impl Team {
 /// Checks that all come to the same report.
 fn wait_for_all(all: Vec<Running>) -> Report {
     let mut reports = in_time(|| Vec::from_iter(all.into_iter().map(Running::wait)));
-    let shown = |report: &Report| serde_json::to_value(report).unwrap();
+    let shown = |report: &Report| serde_json::to_value(&report.flows).unwrap();
     assert!(
         reports
             .iter()

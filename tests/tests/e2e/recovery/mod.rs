@@ -17,17 +17,8 @@ use std::{fs, iter};
 use jobflow::connector::{ConnectorError, Emitter, Reader, Source, Status, Subtask};
 use jobflow::prelude::*;
 use jobflow::{Record, Report, StartError};
-use jobflow_tests::{Blank, in_time};
+use jobflow_tests::{Blank, files_in, in_time};
 use tempfile::TempDir;
-
-/// The files in a folder whose names start so, in order of name.
-fn files_in(folder: &Path, prefix: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let wanted = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    let mut files = Vec::from_iter(wanted.map(|entry| entry.path()));
-    files.sort();
-    files
-}
 
 /// The records that a JSON Lines sink has published, sorted.
 pub(crate) fn published<T: Record + Ord>(folder: &Path) -> Vec<T> {

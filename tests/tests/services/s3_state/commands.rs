@@ -6,7 +6,7 @@ use super::*;
 fn a_savepoint_goes_to_s3_and_back_and_a_run_starts_from_it() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     let job = prefix.program(TALLY);
-    let mut live = Live::start(&job, "--slow");
+    let mut live = start(&job, "--slow");
     live.until(|_| job.path("reached").exists());
     live.signal(Signal::TERM);
     live.wait().exits(4);

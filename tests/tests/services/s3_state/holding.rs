@@ -58,7 +58,7 @@ fn a_job_that_is_killed_resumes_from_the_bucket_alone() {
             let before = latest_checkpoint(&prefix, ACCOUNTS).max(1);
             let (subtasks, interval) = (random.u8(1..=3), random.u8(1..50));
             let flags = format!("--parallelism {subtasks} --checkpoint-interval {interval}ms");
-            let mut live = Live::start(&job, &format!("--count {COUNT} --pause 2ms {flags}"));
+            let mut live = start(&job, &format!("--count {COUNT} --pause 2ms {flags}"));
             wait_until(|| latest_checkpoint(&prefix, ACCOUNTS) > before || live.is_over());
             thread::sleep(millis(random.u64(..300)));
             live.signal(Signal::KILL);
@@ -85,7 +85,7 @@ fn a_holder_keeps_others_out_until_it_freezes_and_then_can_store_nothing() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     let machine = || prefix.program(env!("CARGO_BIN_EXE_pipe"));
     let (first, second) = (machine(), machine());
-    let mut frozen = Live::start(&first, "--flow json --checkpoint-interval 10ms");
+    let mut frozen = start(&first, "--flow json --checkpoint-interval 10ms");
     let mut input = frozen.child.stdin.take().unwrap();
     writeln!(input, "early").unwrap();
     frozen.until(|_| first.letters(STATE).len() == 1);
@@ -109,7 +109,7 @@ fn a_frozen_holder_adds_nothing_to_the_run_that_another_has_resumed() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     let (first, second) = (with_input(prefix.program(LEDGER)), prefix.program(LEDGER));
     let flags = format!("--count {COUNT} --pause 2ms --checkpoint-interval 1ms");
-    let mut frozen = Live::start(&first, &flags);
+    let mut frozen = start(&first, &flags);
     frozen.until(|_| !first.letters(STATE).is_empty());
     frozen.signal(Signal::STOP);
     // The frozen process keeps its output folders locked.

@@ -37,7 +37,7 @@ fn assert_ends_with_letters(job: &Program, mut live: Live, count: u64) {
 fn a_restart_of_the_server_loses_nothing_of_an_input_that_cannot_replay() {
     let (mut server, prefix) = (S3.sole(), Prefix::fresh());
     let job = prefix.program(PIPE);
-    let mut live = Live::start(&job, READ_STDIN);
+    let mut live = start(&job, READ_STDIN);
     send_bad_lines(&mut live, 0..10);
     live.until(|_| job.letters(STATE).len() == 10);
     server.stop();
