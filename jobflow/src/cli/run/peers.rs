@@ -8,6 +8,9 @@ use crate::runtime::{Outcome, PeerChange, PeerEvent, Report};
 /// What has happened since the event that was last `told`.
 pub(super) fn news(report: &Report, told: &mut u64) -> String {
     let mut news = String::new();
+    if crate::logs::replaces_prose() {
+        return news;
+    }
     for event in report.cluster.iter().flat_map(|cluster| &cluster.events) {
         // A refusal of this process is told as an error.
         if event.number > *told && report.outcome != Outcome::Refused {

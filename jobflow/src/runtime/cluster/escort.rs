@@ -71,7 +71,9 @@ impl Attempt {
         {
             let note = "its input cannot be read again, so a lost process takes with it what was read \
                         since the last checkpoint";
-            (self.coordinator.history).note_start(None, vec![note.to_owned()]);
+            for note in (self.coordinator.history).note_start(None, vec![note.to_owned()]) {
+                crate::runtime::events::noted(&flow, &note);
+            }
         }
         ending
     }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::Cluster;
+use crate::logs::FLOW;
 use crate::runtime::{ClusterReport, PeerChange, PeerEvent};
 use crate::sync::lock;
 use crate::time::{Now, show};
@@ -100,6 +101,10 @@ impl Roster {
         };
         if !is_news {
             return;
+        }
+        match change {
+            PeerChange::Joined => tracing::info!(target: FLOW, peer = process, "{message}"),
+            _ => tracing::warn!(target: FLOW, peer = process, "{message}"),
         }
         report.losses += u64::from(change == PeerChange::Lost);
         if report.events.len() == MOST_EVENTS {
