@@ -69,6 +69,13 @@ struct Case {
 /// Checks `count` cases, or that many times `MODEL_ROUNDS` for a longer search.
 fn check(count: u64, make: impl Fn(&mut Rng) -> Case) {
     let rounds = std::env::var("MODEL_ROUNDS").map_or(1, |text| text.parse().unwrap());
+    // A cluster takes far longer to start, and the runs that are broken off are embedded ones.
+    let is_embedded = std::env::var_os("JOBFLOW_TEST_HOST").is_none();
+    let count = if is_embedded {
+        count
+    } else {
+        count.div_ceil(5)
+    };
     let (mut rows, mut losses, mut resumes) = (0, 0, 0);
     for seed in 0..count * rounds {
         let mut case = make(&mut Rng::with_seed(seed));
@@ -76,13 +83,13 @@ fn check(count: u64, make: impl Fn(&mut Rng) -> Case) {
         rows += case.expected.rows.len();
         losses += case.expected.losses.len();
         case.check();
-        if seed % BROKEN_ONE_IN == 0 {
+        if is_embedded && seed % BROKEN_ONE_IN == 0 {
             resumes += case.check_broken(&mut Rng::with_seed(seed));
         }
     }
     println!("{resumes} runs were resumed");
     assert!(
-        rows > 0 && losses > 0 && resumes > 0,
+        rows > 0 && losses > 0 && (resumes > 0 || !is_embedded),
         "the cases test nothing"
     );
 }
