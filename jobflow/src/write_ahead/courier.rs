@@ -1,9 +1,11 @@
 //! The thread that takes a writer's rows to the server, and answers for them.
 
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::link::{Link, WRITE_BYTES};
+use super::rows::{Framed, packer};
 use super::{Destination, Rows};
 use crate::Failure;
 use crate::connector::{ConnectorError, Receipt, Subtask};
@@ -17,6 +19,35 @@ const OLD_TRANSACTION: Duration = Duration::from_secs(10);
 /// How often an idle transaction is looked at, and the longest pause in an outage.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
+/// The rows of one batch.
+pub(super) struct Load {
+    pub(super) rows: Framed,
+    /// The same as a frame of [`Rows`], if checkpoints hold them.
+    pub(super) packed: Option<Vec<u8>>,
+}
+
+impl Load {
+    /// Adds those that were not rejected to `accepted`, if checkpoints hold them. Returns their size.
+    fn keep(&self, rejected: &[Option<Failure>], accepted: &mut Rows) -> io::Result<usize> {
+        let Some(packed) = self
+            .packed
+            .as_ref()
+            .filter(|_| rejected.iter().any(Option::is_none))
+        else {
+            return Ok(0);
+        };
+        if rejected.iter().all(Option::is_none) {
+            accepted.rows.extend(packed);
+            return Ok(self.rows.bytes());
+        }
+        let mut rest = Framed::default();
+        let outcomes = self.rows.iter().zip(rejected);
+        (outcomes.filter(|(_, failure)| failure.is_none())).for_each(|(row, _)| rest.push(row));
+        accepted.rows.extend(packer()?.compress(&rest.0)?);
+        Ok(rest.bytes())
+    }
+}
+
 /// What a writer and its courier share.
 #[derive(Default)]
 pub(super) struct Queue {
@@ -26,10 +57,12 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct State {
-    waiting: Vec<(Rows, Receipt)>,
+    waiting: Vec<(Load, Receipt)>,
     waiting_bytes: usize,
     /// What the transaction holds, until it is sealed.
     accepted: Rows,
+    /// Unpacked.
+    accepted_bytes: usize,
     began: Option<Instant>,
     /// The transaction waits for its commit, and takes no more rows.
     is_sealed: bool,
@@ -41,10 +74,10 @@ impl Queue {
         lock(&self.state).waiting_bytes < WRITE_BYTES
     }
 
-    pub(super) fn add(&self, rows: Rows, receipt: Receipt) {
+    pub(super) fn add(&self, load: Load, receipt: Receipt) {
         self.change(|state| {
-            state.waiting_bytes += rows.bytes();
-            state.waiting.push((rows, receipt));
+            state.waiting_bytes += load.rows.bytes();
+            state.waiting.push((load, receipt));
         });
     }
 
@@ -52,7 +85,7 @@ impl Queue {
     pub(super) fn seal(&self) -> Option<Rows> {
         let mut state = lock(&self.state);
         state.began.take()?;
-        state.is_sealed = true;
+        (state.is_sealed, state.accepted_bytes) = (true, 0);
         Some(std::mem::take(&mut state.accepted))
     }
 
@@ -106,7 +139,7 @@ impl<D: Destination> Courier<D> {
                 return;
             }
             let is_old = (state.began).is_some_and(|began| began.elapsed() >= OLD_TRANSACTION);
-            if is_old || state.accepted.bytes() >= LARGE_TRANSACTION {
+            if is_old || state.accepted_bytes >= LARGE_TRANSACTION {
                 subtask.request_checkpoint();
             }
             if !state.has_work() {
@@ -116,52 +149,57 @@ impl<D: Destination> Courier<D> {
                 continue;
             }
             state.waiting_bytes = 0;
-            let (batches, receipts) = std::mem::take(&mut state.waiting).into_iter().unzip();
+            let (loads, receipts) = std::mem::take(&mut state.waiting).into_iter().unzip();
             let accepted = std::mem::take(&mut state.accepted);
             drop(state);
             subtask.waker.wake_by_ref();
-            self.deliver(accepted, batches, receipts, subtask);
+            self.deliver(accepted, loads, receipts, subtask);
         }
     }
 
-    fn deliver(
+    fn deliver(&self, accepted: Rows, loads: Vec<Load>, receipts: Vec<Receipt>, subtask: &Subtask) {
+        match self.write(accepted, &loads, subtask) {
+            Ok(answers) => {
+                (receipts.into_iter().zip(answers)).for_each(|(it, answer)| it.answer(answer))
+            }
+            // The flow fails at the first.
+            Err(error) => receipts.into_iter().next().map_or((), |it| it.fail(error)),
+        }
+    }
+
+    /// Returns each load's rejected rows.
+    fn write(
         &self,
         mut accepted: Rows,
-        batches: Vec<Rows>,
-        receipts: Vec<Receipt>,
+        loads: &[Load],
         subtask: &Subtask,
-    ) {
+    ) -> Result<Vec<Vec<(usize, Failure)>>, ConnectorError> {
         let (mut rows, mut ends) = (Vec::new(), Vec::new());
-        for batch in &batches {
-            rows.extend(batch.iter());
+        for load in loads {
+            rows.extend(load.rows.iter());
             ends.push(rows.len());
         }
         let mut rejected: Vec<Option<Failure>> = rows.iter().map(|_| None).collect();
-        if let Err(error) = self.write_patiently(&accepted, &rows, &mut rejected, subtask) {
-            // The flow fails at the first.
-            return receipts.into_iter().next().map_or((), |it| it.fail(error));
-        }
-        if lock(&self.link).has_transactions() {
-            let outcomes = rows.iter().zip(&rejected);
-            (outcomes.filter(|(_, failure)| failure.is_none()))
-                .for_each(|(row, _)| accepted.push(row));
-        }
-        self.queue.change(|state| {
-            if accepted.bytes() > 0 {
-                state.began.get_or_insert_with(Instant::now);
-            }
-            state.accepted = accepted;
-        });
-        let mut start = 0;
-        for (receipt, end) in receipts.into_iter().zip(ends) {
-            let outcomes = rejected[start..end].iter_mut().enumerate();
-            receipt.answer(
+        self.write_patiently(&accepted, &rows, &mut rejected, subtask)?;
+        let (mut start, mut bytes, mut answers) = (0, 0, Vec::new());
+        for (load, end) in loads.iter().zip(ends) {
+            let outcomes = &mut rejected[std::mem::replace(&mut start, end)..end];
+            bytes += load.keep(outcomes, &mut accepted)?;
+            let outcomes = outcomes.iter_mut().enumerate();
+            answers.push(
                 outcomes
                     .filter_map(|(at, it)| Some((at, it.take()?)))
                     .collect(),
             );
-            start = end;
         }
+        self.queue.change(|state| {
+            if bytes > 0 {
+                state.began.get_or_insert_with(Instant::now);
+            }
+            state.accepted = accepted;
+            state.accepted_bytes += bytes;
+        });
+        Ok(answers)
     }
 
     fn write_patiently(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::rows::Framed;
 use super::{Destination, Rows, Session, Written};
 use crate::Failure;
 use crate::connector::{ConnectorError, SinkStart};
@@ -30,7 +31,7 @@ impl<D: Destination> Link<D> {
         }
     }
 
-    pub(super) fn has_transactions(&self) -> bool {
+    fn has_transactions(&self) -> bool {
         self.key.is_some()
     }
 
@@ -160,7 +161,11 @@ impl<D: Destination> Link<D> {
 /// Writes rows that the server has accepted before. They have had their outcome, so it is too late
 /// for a dead letter.
 fn write_again(session: &mut impl Session, rows: &[Rows]) -> Result<(), ConnectorError> {
-    let mut rows = rows.iter().flat_map(Rows::iter).peekable();
+    let rows = rows
+        .iter()
+        .map(Rows::unpack)
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut rows = rows.iter().flat_map(Framed::iter).peekable();
     while rows.peek().is_some() {
         let (mut run, mut bytes) = (Vec::new(), 0);
         while let Some(row) = rows.next_if(|_| bytes < WRITE_BYTES) {

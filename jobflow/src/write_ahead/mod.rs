@@ -134,7 +134,8 @@ impl<D: Destination> WriteAhead<D> {
         let thread = std::thread::Builder::new().name("jobflow-write".to_owned());
         let thread = thread.spawn(move || courier.run(&subtask))?;
         lock(&self.threads).push((queue.clone(), thread));
-        Ok(RowWriter::new(queue, encode))
+        let packer = (self.guarantee == Guarantee::ExactlyOnce).then(rows::packer);
+        Ok(RowWriter::new(queue, encode, packer.transpose()?))
     }
 
     pub(crate) fn commit(

@@ -1,8 +1,12 @@
 //! Encoded rows, end to end.
 
-use serde::{Deserialize, Serialize};
+use std::io;
 
-/// Rows as a server takes them. Each has its length before it, in four bytes, little-endian.
+use serde::{Deserialize, Serialize};
+use zstd::bulk::Compressor;
+
+/// Rows as a checkpoint holds them: zstd frames of [`Framed`] ones. The server is idle while that is
+/// stored, and this takes most of the bytes out of the wait.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Rows {
     #[serde(with = "serde_bytes")]
@@ -10,6 +14,24 @@ pub struct Rows {
 }
 
 impl Rows {
+    pub(super) fn unpack(&self) -> io::Result<Framed> {
+        match self.rows.is_empty() {
+            true => Ok(Framed::default()),
+            false => zstd::decode_all(&self.rows[..]).map(Framed),
+        }
+    }
+}
+
+/// At zstd's fastest ordinary level.
+pub(super) fn packer() -> io::Result<Compressor<'static>> {
+    Compressor::new(1)
+}
+
+/// Rows as a server takes them. Each has its length before it, in four bytes, little-endian.
+#[derive(Default)]
+pub(super) struct Framed(pub(super) Vec<u8>);
+
+impl Framed {
     /// Adds the row that `write` appends. If that fails, the caller cuts the bytes back.
     #[inline]
     pub(super) fn frame<E: From<&'static str>>(
@@ -24,14 +46,14 @@ impl Rows {
         Ok(())
     }
 
-    /// The row must have come from other `Rows`.
+    /// The row must have come from others.
     pub(super) fn push(&mut self, row: &[u8]) {
-        self.rows.extend((row.len() as u32).to_le_bytes());
-        self.rows.extend_from_slice(row);
+        self.0.extend((row.len() as u32).to_le_bytes());
+        self.0.extend_from_slice(row);
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = self.rows.as_slice();
+        let mut rest = self.0.as_slice();
         std::iter::from_fn(move || {
             let (length, after) = rest.split_first_chunk()?;
             let row;
@@ -41,6 +63,6 @@ impl Rows {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.rows.len()
+        self.0.len()
     }
 }

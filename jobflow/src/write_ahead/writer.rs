@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use zstd::bulk::Compressor;
+
+use super::courier::Load;
+use super::rows::Framed;
 use super::{Queue, Rows};
 use crate::connector::{Boundary, ConnectorError, Intake, Writer};
 use crate::{Failure, Record};
@@ -13,15 +17,22 @@ pub(crate) type Encode<T> = Box<dyn FnMut(&T, &mut Vec<u8>) -> Result<(), Failur
 pub struct RowWriter<T> {
     queue: Arc<Queue>,
     encode: Encode<T>,
+    /// Set if checkpoints hold the rows. The worker packs them while the courier waits for the server.
+    packer: Option<Compressor<'static>>,
     /// Of the last batch, as a guess for the next.
     bytes: usize,
 }
 
 impl<T> RowWriter<T> {
-    pub(super) fn new(queue: Arc<Queue>, encode: Encode<T>) -> Self {
+    pub(super) fn new(
+        queue: Arc<Queue>,
+        encode: Encode<T>,
+        packer: Option<Compressor<'static>>,
+    ) -> Self {
         RowWriter {
             queue,
             encode,
+            packer,
             bytes: 0,
         }
     }
@@ -34,10 +45,12 @@ impl<T: Record> Writer<T> for RowWriter<T> {
         if self.queue.has_room() {
             let mut rows = Vec::with_capacity(self.bytes);
             let receipt = records.send(&mut rows, |record, rows| {
-                Rows::frame(rows, |row| (self.encode)(record, row))
+                Framed::frame(rows, |row| (self.encode)(record, row))
             });
             self.bytes = rows.len();
-            self.queue.add(Rows { rows }, receipt);
+            let packed = self.packer.as_mut().map(|packer| packer.compress(&rows));
+            let (rows, packed) = (Framed(rows), packed.transpose()?);
+            self.queue.add(Load { rows, packed }, receipt);
         }
         Ok(())
     }
