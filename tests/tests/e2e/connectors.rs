@@ -80,7 +80,10 @@ impl Writer<u64> for Client {
         let mut sent = Vec::new();
         let receipt = records.send(&mut Vec::new(), |&record, _| match record {
             7_777 => Err("it cannot be encoded".into()),
-            _ => Ok(sent.extend([record])),
+            _ => {
+                sent.push(record);
+                Ok(())
+            }
         });
         let accepted = self.1.clone();
         match self.0.flaw {
