@@ -30,7 +30,7 @@ pub use live::Live;
 pub use members::Members;
 #[cfg(feature = "s3")]
 pub use s3::Prefix;
-pub use server::{KAFKA, POSTGRES, S3, Server, Sole};
+pub use server::{CHROMIUM, KAFKA, POSTGRES, S3, Server, Sole};
 
 /// A job with no flows of its own, for tests that add theirs.
 #[derive(Job)]

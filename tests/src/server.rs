@@ -18,6 +18,8 @@ pub struct Sole<'a> {
     _turn: RwLockWriteGuard<'a, ()>,
 }
 
+/// ChromeDriver.
+pub static CHROMIUM: Server = Server::new("chromium");
 /// Apache Kafka. A test that needs several servers takes them in order of name.
 pub static KAFKA: Server = Server::new("kafka");
 /// PostgreSQL.

@@ -15,6 +15,8 @@ mod fraud;
 mod payments;
 #[path = "../../../examples/poller_story.rs"]
 mod poller_story;
+#[path = "../../../examples/shop.rs"]
+mod shop;
 #[path = "../../../examples/storm_story.rs"]
 mod storm_story;
 #[cfg(all(feature = "kafka", feature = "postgres"))]

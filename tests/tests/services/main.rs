@@ -2,6 +2,8 @@
 
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(feature = "ui-tools")]
+mod page;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "s3")]

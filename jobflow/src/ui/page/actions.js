@@ -37,7 +37,7 @@ async function perform(action) {
 
 /** @param {Action} action @returns {Promise<boolean>} */
 function isConfirmed({ question, label, isGrave }) {
-  const dialog = document.getElementById("question");
+  const dialog = document.querySelector("dialog");
   patch(dialog, h("form", { method: "dialog" },
     h("h2", { id: "question-title" }, question.title),
     h("p", { id: "question-text" }, question.text),

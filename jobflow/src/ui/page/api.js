@@ -19,7 +19,7 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 /** Keeps it for this tab only. @param {string} token */
 export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
 
-/** @param {string} path @param {Record<string, string | number | undefined>} [query] */
+/** @param {string} path @param {Record<string, string | undefined>} [query] */
 export function get(path, query = {}) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   return request(given.size ? `${path}?${given}` : path, { signal: AbortSignal.timeout(PATIENCE_MS) });

@@ -8,8 +8,8 @@ import { update } from "./store.js";
 /** @typedef {{name: string, tone: string, values: (number | null)[]}} Series */
 
 const [WIDTH, HEIGHT] = [300, 100];
-/** A young job's lines fill the chart after this long. */
-const MIN_SPAN_MS = 30_000;
+/** The time that a chart covers grows in steps, so that its lines are not squeezed on every update. */
+const SPANS_MS = [30_000, 60_000, 120_000, 180_000, 300_000];
 /** Rates are means over this many samples, or a source that polls would draw a comb. */
 const SMOOTHING = 3;
 
@@ -45,14 +45,14 @@ function ceiling(value) {
 /** @param {string} title @param {number[]} times @param {(value: number | null) => string} show @param {Series[]} series */
 function chart(title, times, show, series) {
   const end = times.at(-1) ?? 0;
-  const span = Math.max(MIN_SPAN_MS, end - (times[0] ?? 0));
+  const span = SPANS_MS.find((span) => span >= end - (times[0] ?? 0)) ?? SPANS_MS.at(-1);
   const most = Math.max(0, ...series.flatMap(({ values }) => values));
   const top = most > 0 ? ceiling(most) : 1;
   const x = (index) => (WIDTH * (1 - (end - times[index]) / span)).toFixed(1);
   const y = (value) => (HEIGHT * (1 - value / top)).toFixed(1);
   const pointed = pointer === null ? -1 : times.findIndex((time) => time >= end - span * (1 - pointer));
   const line = ({ tone, values }) => {
-    const points = values.flatMap((value, index) => (value === null ? [] : [[x(index), y(value)]]));
+    const points = values.flatMap((value, index) => (value === null || times[index] < end - span ? [] : [[x(index), y(value)]]));
     return points.length > 0 && h("g", { class: tone },
       h("polygon", { points: [[points[0][0], HEIGHT], ...points, [points.at(-1)[0], HEIGHT]].join(" ") }),
       h("polyline", { points: points.join(" ") }));
@@ -61,7 +61,7 @@ function chart(title, times, show, series) {
     const value = pointed < 0 ? values.slice(-SMOOTHING).findLast((value) => value !== null) : values[pointed];
     return h("span.reading", { class: tone }, h("strong", null, show(value ?? null)), " ", name);
   };
-  const label = `${title} in the last ${duration(Math.round(span / 1000))}: at most ${show(most)}`;
+  const label = `${title} in the last ${duration(span / 1000)}: at most ${show(most)}`;
   return h("section.card.chart", null,
     h("h3", null, title),
     h("p.readings", null, series.map(reading)),
@@ -71,11 +71,11 @@ function chart(title, times, show, series) {
         series.toReversed().map(line),
         pointed >= 0 && h("path.pointer", { d: `M${x(pointed)} 0V${HEIGHT}` }))),
     h("p.axis", { "aria-hidden": "true" },
-      h("span", null, `${duration(Math.round(span / 1000))} ago`),
+      h("span", null, `${duration(span / 1000)} ago`),
       h("span", null, pointed < 0 ? "now" : moment(times[pointed]))));
 }
 
-/** @param {PointerEvent} event */
+/** @param {PointerEvent & {currentTarget: Element}} event */
 function follow(event) {
   const { left, width } = event.currentTarget.getBoundingClientRect();
   pointer = event.type === "pointerleave" ? null : (event.clientX - left) / width;

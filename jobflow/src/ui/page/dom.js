@@ -3,7 +3,16 @@
 // Views describe the whole page on every update, and `patch` changes only what differs, so focus,
 // selection, scrolling and open sections stay as the reader left them.
 
-/** @typedef {{tag: string, props: Record<string, any>, children: (View | string)[]}} View */
+/** An element as it should be. Being a class, it cannot be mistaken for anything that came as JSON. */
+class View {
+  /** @param {string} tag @param {Record<string, any>} props @param {(View | string)[]} children */
+  constructor(tag, props, children) {
+    this.tag = tag;
+    this.props = props;
+    this.children = children;
+  }
+}
+
 /** @typedef {View | string | number | false | null | undefined | Content[]} Content */
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -26,22 +35,26 @@ export const visible = (text) => text.replace(HIDDEN, (found) => `\\u{${found.co
 export function h(selector, props, ...children) {
   const [tag, ...classes] = selector.split(".");
   const names = [...classes, props?.class].filter(Boolean).join(" ");
-  return { tag, props: { ...props, class: names || null }, children: flatten(children) };
+  return new View(tag, { ...props, class: names || null }, flatten(children));
 }
 
-/** @param {Content[]} content */
+/** @param {Content} content @returns {(View | string)[]} */
 function flatten(content) {
-  const present = content.flat(Infinity).filter((part) => part !== false && part !== "" && part != null);
-  return present.map((part) => (part.tag ? part : visible(String(part))));
+  if (Array.isArray(content)) return content.flatMap(flatten);
+  if (content === false || content === "" || content == null) return [];
+  return [content instanceof View ? content : visible(String(content))];
 }
 
 /** Makes `parent` hold this content. @param {Element} parent @param {Content[]} content */
 export function patch(parent, ...content) {
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
   patchChildren(parent, flatten(content));
+  // An element that has changed places with a sibling has lost the focus.
+  if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
 }
 
 /** @param {View | string | undefined} view */
-const identity = (view) => (view?.tag ? `${view.tag} ${view.props.key ?? view.props.class?.split(" ")[0]}` : "");
+const identity = (view) => (view instanceof View ? `${view.tag} ${view.props.key ?? view.props.class?.split(" ")[0]}` : "");
 
 /** @param {Element} parent @param {(View | string)[]} views */
 function patchChildren(parent, views) {
@@ -53,14 +66,15 @@ function patchChildren(parent, views) {
   for (const [index, node] of nodes.entries()) {
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
-    if (node instanceof Element) patchElement(node, views[index]);
-    else if (node.data !== views[index] && !isSelected(node)) node.data = views[index];
+    const view = views[index];
+    if (view instanceof View) patchElement(node, view);
+    else if (node.nodeValue !== view && !isSelected(node)) node.nodeValue = view;
   }
 }
 
 /** @param {Element} parent @param {View | string} view */
 function create(parent, view) {
-  if (!view.tag) return document.createTextNode(view);
+  if (typeof view === "string") return document.createTextNode(view);
   const isDrawn = view.tag === "svg" || parent.namespaceURI === SVG;
   return isDrawn ? document.createElementNS(SVG, view.tag) : document.createElement(view.tag);
 }
@@ -71,7 +85,7 @@ function isSelected(node) {
   return selection.type === "Range" && selection.containsNode(node, true);
 }
 
-/** @param {Element} element @param {View} view */
+/** @param {any} element @param {View} view */
 function patchElement(element, view) {
   const before = shown.get(element)?.props;
   shown.set(element, view);
@@ -80,8 +94,9 @@ function patchElement(element, view) {
     const value = view.props[name];
     if (value === before?.[name] || name === "key" || name === "mounted") continue;
     if (name === "style") Object.assign(element.style, value);
-    else if (name === "value") element.value = value;
-    else if (name.startsWith("on")) element[name] = value;
+    else if (name === "value" || name === "checked") element[name] = value;
+    // A listener that returned `false` would cancel its event.
+    else if (name.startsWith("on")) element[name] = (event) => void value?.(event);
     // A section may be opened for the reader, but only the reader closes it.
     else if (name === "open") element.open ||= value;
     else if (value === false || value == null) element.removeAttribute(name);

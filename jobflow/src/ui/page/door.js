@@ -9,6 +9,7 @@ export function door(tryAgain) {
   const onsubmit = (event) => {
     event.preventDefault();
     setToken(event.target.elements.token.value.trim());
+    event.target.reset();
     tryAgain();
   };
   const field = { id: "token", type: "password", required: "", pattern: "[ -~]+", autocomplete: "off", mounted: (input) => input.focus() };
@@ -17,7 +18,7 @@ export function door(tryAgain) {
     lost: [h("h1", null, "The job cannot be reached"), h("p", null, `The page goes on when it answers. (${state.reason})`)],
     locked: h("form", { onsubmit },
       h("h1", null, "This job needs its token"),
-      h("label", { for: "token" }, "The token that it was started with"),
+      h("label", { for: "token" }, "The value of JOBFLOW_UI_TOKEN when it was started"),
       h("input", field),
       h("p.refused", { role: "alert" }, hasToken() && "That is not the job's token."),
       h("button.primary", null, "Open")),

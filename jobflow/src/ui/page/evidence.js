@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { bytes, moment, place } from "./format.js";
+import { link } from "./route.js";
 import { facts } from "./widgets.js";
 
 /** @typedef {import("./types.js").Letter} Letter */
@@ -45,11 +46,12 @@ function spell(record) {
   return ["The record could not be kept", record.unavailable];
 }
 
-/** @param {Letter} letter */
-export function record(letter) {
+/** In a list, a plain record needs no caption. @param {Letter} letter */
+export function record(letter, { isBare = false } = {}) {
   const [caption, text] = spell(letter.record);
   const rest = text.length > MAX_SHOWN && " (cut short here: `dead-letters export` has all of it)";
-  return h("figure.record", null, h("figcaption", null, caption, rest), h("pre", { tabindex: 0 }, text.slice(0, MAX_SHOWN)));
+  const needsCaption = !isBare || rest || !("value" in letter.record);
+  return h("figure.record", null, needsCaption && h("figcaption", null, caption, rest), h("pre", null, text.slice(0, MAX_SHOWN)));
 }
 
 /** @param {import("./types.js").Description} failure */
@@ -59,6 +61,13 @@ export function error(failure) {
     failure.causes.map((cause) => h("p.cause", null, h("span.muted", null, "caused by "), cause)));
 }
 
+/** The place that raised an error, unless it is marked in the source. */
+function raisedElsewhere({ site, raised_at: raised }) {
+  const lines = site?.text ? site.text.split("\n").length : 0;
+  const isMarked = lines > 0 && raised?.file === site.file && raised.line >= site.line && raised.line < site.line + lines;
+  return raised && !isMarked && place(raised);
+}
+
 /** @param {Letter} letter */
 export function whereabouts(letter) {
   const { source, line, offset } = letter.origin ?? {};
@@ -66,11 +75,11 @@ export function whereabouts(letter) {
     ["Failed at", moment(letter.time)],
     ["Read from", line != null ? `${source}:${line}` : offset != null ? `${source} at offset ${offset}` : source],
     ["Event time", letter.event_time != null && moment(letter.event_time)],
-    ["Raised at", letter.raised_at && place(letter.raised_at)],
+    ["Raised at", raisedElsewhere(letter)],
     ["Attempts", letter.attempts > 1 && letter.attempts],
     ["Subtask", letter.subtask],
     ["Process", letter.process],
-    ["Letter", letter.id],
+    ["Letter", letter.id && h("a", { href: link({ view: "letters", search: letter.id }) }, letter.id)],
   ]);
 }
 
@@ -87,7 +96,7 @@ export function failureEvidence(failure) {
     h("div.pair", null, failure.site && source(failure.site, failure.raised_at), failure.record && record(failure.record)),
     failure.record
       ? whereabouts(failure.record)
-      : facts([["Raised at", failure.raised_at && place(failure.raised_at)], ["Subtask", failure.subtask]]),
+      : facts([["Raised at", raisedElsewhere(failure)], ["Subtask", failure.subtask]]),
     failure.consequences.map(later),
   ];
 }

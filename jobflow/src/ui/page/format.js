@@ -38,8 +38,9 @@ export function duration(seconds) {
   if (seconds < 1) return `${compact(seconds * 1e3)} ms`;
   if (seconds < 60) return `${compact(seconds)} s`;
   const [minutes, hours, days] = [60, 3600, 86400].map((unit) => Math.floor(seconds / unit));
-  if (days) return `${count(days)} d ${hours % 24} h`;
-  return hours ? `${hours} h ${minutes % 60} min` : `${minutes} min ${Math.floor(seconds % 60)} s`;
+  const pair = (whole, rest, unit) => (rest ? `${whole} ${rest} ${unit}` : whole);
+  if (days) return pair(`${count(days)} d`, hours % 24, "h");
+  return hours ? pair(`${hours} h`, minutes % 60, "min") : pair(`${minutes} min`, Math.floor(seconds % 60), "s");
 }
 
 /** @param {string | number} time @param {number} now By the job's clock, in milliseconds. */

@@ -104,17 +104,21 @@ function operator(row, chain, flow, rates) {
     "aria-current": isChosen && "true",
     style: { height: `${BOX.row}px`, paddingLeft: `${26 + row.depth * INDENT}px` },
   };
-  const kind = goesOn ? "before the shuffle" : operator.kind;
+  // A name that the plan gave says the kind already, and the code says more.
+  const code = operator.name.startsWith(operator.kind) && operator.site.text.replace(/\s+/g, " ");
+  const about = goesOn ? "before the shuffle" : code ? h("code", null, code) : operator.kind;
   return h("a.operator", props,
     h("span.first", null, h("span.name", null, operator.name), " ", !goesOn && h("span.rate", null, pace ? rate(pace.rate) : compact(operator.in))),
-    h("span.second", null, marks.length ? marks.map(([tone, text]) => [" ", badge(tone, text)]) : [" ", kind]));
+    h("span.second", null, marks.length ? marks.map(([tone, text]) => [" ", badge(tone, text)]) : [" ", about]));
 }
 
-/** What stands out about an operator, the gravest first. @returns {[import("./widgets.js").Tone, string][]} */
+/** What stands out about an operator, the gravest first. */
 export function marksOf(operator, pace, flow) {
   const names = (reports) => reports.some((report) => report?.operator === operator.name);
   const restarts = flow.restarts.filter(({ cause }) => cause.operator === operator.name).length;
-  const lag = lagOf(operator.watermark, status().now);
+  // Operators that only pass a watermark on would all repeat the same lag.
+  const lag = operator.state_bytes > 0 ? lagOf(operator.watermark, status().now) : null;
+  /** @type {[import("./widgets.js").Tone, string][]} */
   const marks = [
     names([flow.failure]) && ["bad", "failed"],
     names(flow.outages) && ["bad", "waiting"],
@@ -124,7 +128,7 @@ export function marksOf(operator, pace, flow) {
     restarts > 0 && ["warn", counted(restarts, "restart")],
     names(flow.overdue) && ["warn", "overdue"],
     pace?.skew >= SKEWED && ["warn", `skew ${pace.skew.toFixed(1)}×`],
-    operator.state_bytes > 0 && !["source", "sink"].includes(operator.kind) && ["plain", `${bytes(operator.state_bytes)} state`],
+    operator.state_bytes > 0 && !["source", "sink", "event_time"].includes(operator.kind) && ["plain", `${bytes(operator.state_bytes)} state`],
     lag !== null && ["plain", `${duration(Math.round(lag))} lag`],
     operator.breaker === "closed" && ["plain", "breaker closed"],
   ];

@@ -12,11 +12,15 @@ export const bag = {
   /** @type {import("./types.js").Group[] | null} */
   groups: null,
   total: 0,
+  /** How many groups the job has left out, being the smallest of very many. */
+  unlisted: 0,
+  /** @type {string[]} What is wrong with each file of letters that cannot be read to its end. */
+  damage: [],
   /** False while the job is still reading its letters. */
   isComplete: true,
-  /** @type {string | null} */
-  groupId: null,
-  /** @type {{letters: import("./types.js").Letter[], total: number} | null} */
+  /** @type {{group: string, search?: string, all: boolean} | null} What the page is of. The address may be ahead of it. */
+  choice: null,
+  /** @type {{letters: import("./types.js").Letter[], total: number, offset: number} | null} */
   page: null,
   problem: "",
 };
@@ -25,8 +29,6 @@ export const bag = {
 const asked = { groups: "", page: "" };
 let isFetching = false;
 let isDue = false;
-
-export const pageNumber = () => Math.max(1, Number.parseInt(route().page, 10) || 1);
 
 /** One fetch at a time, and one more afterwards if the address or the letters changed meanwhile. */
 export async function refreshLetters() {
@@ -59,25 +61,31 @@ function isNew(part, ...question) {
 
 async function fill() {
   const { flow, operator, search, group } = route();
-  const isOther = isNew("groups", flow, operator, search);
-  const wasComplete = bag.isComplete;
+  const all = route().all && "true";
+  const isOther = isNew("groups", flow, operator, search, all);
+  // Nothing is kept until all has come, so that a button acts on the letters that are shown with it.
+  const found = { ...bag };
   // A search reads every letter, so it is not repeated just because time has passed.
-  if (isOther || !search || !wasComplete) {
-    const answer = await get("letters/groups", { flow, search });
+  if (isOther || !search || !bag.isComplete) {
+    const answer = await get("letters/groups", { flow, search, all });
     const groups = answer.groups.filter((group) => !operator || group.operator === operator);
     // The largest come first, but then keep their places while their counts change.
     const places = new Map(isOther ? [] : bag.groups?.map(({ id }, place) => [id, place]));
     const placeOf = ({ id }) => places.get(id) ?? places.size;
-    bag.groups = groups.sort((one, other) => placeOf(one) - placeOf(other) || other.count - one.count);
-    bag.total = operator ? groups.reduce((sum, { count }) => sum + count, 0) : answer.total;
-    bag.isComplete = answer.is_complete;
+    found.groups = groups.sort((one, other) => placeOf(one) - placeOf(other) || other.count - one.count);
+    found.total = operator ? groups.reduce((sum, { count }) => sum + count, 0) : answer.total;
+    found.unlisted = answer.group_count - answer.groups.length;
+    found.damage = answer.damage;
+    found.isComplete = answer.is_complete;
   }
-  const id = (group ? bag.groups.find(({ id }) => id === group) : bag.groups[0])?.id ?? null;
-  if (isNew("page", id, search, pageNumber()) || !wasComplete) {
-    const offset = (pageNumber() - 1) * PAGE_SIZE;
-    const page = id === null ? null : await get("letters", { group: id, search, offset, limit: PAGE_SIZE });
-    Object.assign(bag, { groupId: id, page });
+  const id = (group ? found.groups.find(({ id }) => id === group) : found.groups[0])?.id;
+  const offset = Math.max(0, Number.parseInt(route().offset, 10) || 0);
+  if (isNew("page", id, search, all, offset) || !bag.isComplete) {
+    const query = { group: id, search, all, offset: String(offset), limit: String(PAGE_SIZE) };
+    found.page = id ? { ...(await get("letters", query)), offset } : null;
+    found.choice = id ? { group: id, search, all: Boolean(all) } : null;
   }
+  Object.assign(bag, found);
 }
 
 /** Why a letter stays, by the name that the job gives the reason. */
@@ -97,7 +105,7 @@ const STAYS = {
 
 /**
  * @param {"redrive" | "discard"} verb
- * @param {{flow: string, ids?: string[], group?: string, search?: string}} choice
+ * @param {{flow: string, ids?: string[], group?: string, search?: string, all?: boolean}} choice
  * @returns {Promise<import("./actions.js").Notice>}
  */
 export async function resolve(verb, choice) {

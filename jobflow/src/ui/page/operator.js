@@ -14,6 +14,7 @@ export function operatorPanel(flow, index, rates) {
   const [operator, pace] = [flow.operators[index], rates.operators[index]];
   const { example } = operator;
   const lag = lagOf(operator.watermark, status().now);
+  /** @type {() => HTMLElement | null} */
   const row = () => document.querySelector(".operator[aria-current]");
   const close = () => {
     row()?.focus({ preventScroll: true });
@@ -40,8 +41,8 @@ export function operatorPanel(flow, index, rates) {
       ["State", operator.state_bytes > 0 && bytes(operator.state_bytes)],
       ["Keys", operator.state_keys > 0 && count(operator.state_keys)],
       ["Watermark", lag !== null && `${moment(operator.watermark)}, ${duration(lag)} behind`],
-      ["After", neighbours(flow, index, "to", "from")],
-      ["Before", neighbours(flow, index, "from", "to")],
+      ["Takes from", neighbours(flow, index, "to", "from")],
+      ["Feeds", neighbours(flow, index, "from", "to")],
     ]),
     counters.length > 0 && h("section.counters", null, h("h3", null, "Counters"), facts(counters)),
     example && h("section.example", null,

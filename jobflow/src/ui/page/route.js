@@ -4,12 +4,14 @@ import { setToken } from "./api.js";
 
 /**
  * @typedef {object} Route
- * @property {"letters" | "recovery"} [view] The overview, if there is none.
+ * @property {string} [view] `letters` or `recovery`, or else it is the overview.
+ * @property {string} [token] Only until the page has taken it.
  * @property {string} [flow]
  * @property {string} [operator]
  * @property {string} [search]
+ * @property {string} [all] Set if the letters of earlier runs count too.
  * @property {string} [group]
- * @property {string | number} [page] From 1.
+ * @property {string} [offset] How many of the group's newest letters are passed over.
  */
 
 /** @returns {Route} */

@@ -26,18 +26,33 @@ const MAX_LISTED = 3;
 /** A flow that has run for this long after a restart is over whatever caused it. */
 const CALM_SECONDS = 600;
 
-/** @param {Flow} flow @returns {{tone: import("./widgets.js").Tone, text: string}} */
+/** @typedef {{tone: import("./widgets.js").Tone, text: string}} Condition */
+
+/** Of a flow or a job that has ended. @param {string} outcome @returns {Condition} */
+export function endingOf(outcome) {
+  return { tone: ["failed", "over_budget", "refused"].includes(outcome) ? "bad" : "plain", text: words(outcome) };
+}
+
+/** @param {Flow} flow @returns {Condition} */
 export function conditionOf(flow) {
-  if (["failed", "over_budget", "refused"].includes(flow.outcome)) return { tone: "bad", text: words(flow.outcome) };
-  if (flow.outcome !== "running") return { tone: "plain", text: flow.outcome };
+  if (flow.outcome !== "running") return endingOf(flow.outcome);
   if (!flow.health.is_healthy) return { tone: "bad", text: "unhealthy" };
   if (flow.phase !== "running") return { tone: "warn", text: flow.phase };
   if (flow.outages.length) return { tone: "warn", text: "waiting" };
+  if (flow.operators.some(isBroken)) return { tone: "warn", text: "degraded" };
   return flow.is_paused ? { tone: "warn", text: "paused" } : { tone: "good", text: "healthy" };
 }
 
 /** A flow that is down counts at once, before it has been so for long enough to be unhealthy. */
-export const isIll = (flow) => conditionOf(flow).tone === "bad" || flow.phase === "recovering" || flow.outages.length > 0;
+export function isIll(flow) {
+  const { tone, text } = conditionOf(flow);
+  return tone === "bad" || ["recovering", "waiting", "degraded"].includes(text);
+}
+
+const isBroken = ({ breaker }) => breaker === "open" || breaker === "half_open";
+
+/** Sets the names that stand between backticks as code. @param {string} text */
+const phrase = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
 /** @param {Flow[]} flows */
 export function trouble(flows) {
@@ -47,7 +62,7 @@ export function trouble(flows) {
   if (!ill.length && !findings.length) return null;
   const rest = findings.slice(MAX_LISTED);
   const verdict = (flow) => h("p.verdict", { key: flow.name },
-    h("strong", null, `Flow ${flow.name} ${flow.outcome === "failed" ? "has" : "is"} ${conditionOf(flow).text}`),
+    h("strong", null, "Flow ", h("code", null, flow.name), ` ${flow.outcome === "failed" ? "has" : "is"} ${conditionOf(flow).text}`),
     !flow.failure && flow.health.reason && `: ${flow.health.reason}`);
   return h("section.card.trouble", { class: ill.length > 0 && "bad", "aria-labelledby": "trouble-title" },
     h("h2.unseen", { id: "trouble-title" }, "What is wrong"),
@@ -62,7 +77,7 @@ function finding({ sort, flow, operator, title, gist, evidence }, isFirstCause) 
   const found = flow.operators.find(({ name }) => name === operator);
   return h("details.finding", { key: `${sort} ${flow.name} ${operator}`, open: isFirstCause },
     h("summary", null,
-      h("span.title", null, badge(isFirstCause ? "bad" : "warn", isFirstCause ? "first cause" : words(sort)), " ", h("strong", null, title), where),
+      h("span.title", null, badge(isFirstCause ? "bad" : "warn", isFirstCause ? "first cause" : words(sort)), " ", h("strong", null, phrase(title)), where),
       " ",
       h("span.gist", null, gist)),
     h("div.evidence", null,
@@ -85,10 +100,10 @@ function findingsOf(flow) {
   const findings = [];
   const add = (sort, operator, title, gist, evidence) => findings.push({ sort, flow, operator, title, gist, evidence });
   const fail = (sort, cause, title) => add(cause.consequence_of ? "consequence" : sort, cause.operator, title, cause.error, failureEvidence(cause));
-  const culprit = (cause) => cause.operator ?? "The flow";
+  const culprit = ({ operator }) => (operator === null ? "The flow" : `\`${operator}\``);
   const code = (operator) => flow.operators.filter(({ name }) => name === operator).map(({ site }) => source(site));
   if (flow.failure) {
-    const after = flow.failure.consequence_of ? ` after flow ${flow.failure.consequence_of} had` : "";
+    const after = flow.failure.consequence_of ? ` after flow \`${flow.failure.consequence_of}\` had` : "";
     fail("failed", flow.failure, `${culprit(flow.failure)} failed${after}`);
   }
   const isDown = flow.phase === "recovering" || flow.stalls.some(({ cause }) => cause === "restarts");
@@ -100,22 +115,22 @@ function findingsOf(flow) {
   }
   for (const { cause, operator, seconds } of flow.stalls) {
     const how = { overdue: "has a call that has not returned", no_progress: "has finished no record" }[cause];
-    if (how) add("stalled", operator, `${operator ?? "The flow"} ${how} for ${duration(Math.ceil(seconds))}`, "", code(operator));
+    if (how) add("stalled", operator, `${culprit({ operator })} ${how} for ${duration(Math.ceil(seconds))}`, "", code(operator));
   }
   for (const { operator, reason } of flow.outages) {
     const evidence = [h("p.message", null, reason), code(operator)];
-    add("waiting", operator, `${operator ?? "The flow's state"} is waiting for a server`, reason, evidence);
+    add("waiting", operator, `${culprit({ operator })} is waiting for a server`, reason, evidence);
   }
   for (const { operator, site, subtask, limit_seconds } of flow.overdue) {
-    const title = `A call in ${operator} took over ${duration(limit_seconds)}`;
+    const title = `A call in \`${operator}\` took over ${duration(limit_seconds)}`;
     add("overdue", operator, title, `on subtask ${subtask}`, source(site));
   }
   for (const { name, breaker, dead, over_budget, example, site, in: taken } of flow.operators) {
     const evidence = example ? letterEvidence(example) : source(site);
-    if (breaker && breaker !== "closed") {
-      add("breaker", name, `The breaker of ${name} has opened`, example?.error ?? "", evidence);
+    if (isBroken({ breaker })) {
+      add("breaker", name, `The breaker of \`${name}\` has opened`, example?.error ?? "", evidence);
     } else if (dead > 0) {
-      const title = `${name} failed on ${count(dead)} of ${counted(taken, "record")}`;
+      const title = `\`${name}\` failed on ${count(dead)} of ${counted(taken, "record")}`;
       add(over_budget ? "budget" : "letters", name, title, example?.error ?? "", evidence);
     }
   }

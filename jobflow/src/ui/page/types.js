@@ -74,7 +74,7 @@
  * }} Letter
  * @typedef {{
  *   id: string, flow: string, operator: string, kind: string, error: string, count: number,
- *   first_time: string, last_time: string, site: Site,
+ *   variety: "same" | "similar" | "mixed", first_time: string, last_time: string, site: Site,
  * }} Group
  * @typedef {{
  *   time: number, read: number, out: number, dead: number, latency_p50: number | null, latency_p99: number | null,

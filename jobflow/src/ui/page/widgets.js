@@ -8,7 +8,7 @@ import { h } from "./dom.js";
 /** @param {Tone} tone @param {Content} text */
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 
-/** Leaves out those that have no value. @param {[string, Content][]} pairs */
+/** Leaves out those that have no value. @param {Content[][]} pairs Each a name and a value. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value || value === 0);
   return h("dl.facts", null, known.map(([name, value]) => h("div", { key: name }, h("dt", null, name), h("dd", null, value))));
