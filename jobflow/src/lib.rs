@@ -78,8 +78,8 @@ pub use runtime::{
     Stay, Stayed, SubtaskReport, Supervision, WatermarkReport,
 };
 pub use shell::{
-    BreakerState, CodeSpan, Counts, Description, Directive, DomainError, ErrorBudget, ErrorHandler,
-    Failure, Fault, Kind, Location, Retry,
+    BreakerState, CodeSpan, Counter, Counts, Description, Directive, DomainError, ErrorBudget,
+    ErrorHandler, Failure, Fault, Kind, Location, Retry,
 };
 pub use state::{List, Map, Set, State};
 pub use stdio::Stdin;
@@ -105,7 +105,7 @@ pub mod prelude {
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
         Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Masked, Max, Mean, Min,
         Outcome, Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin,
-        Stream, Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, days, hours,
+        Stream, Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, counter, days, hours,
         job_flow, millis, mins, operators, plain, reject, secs,
     };
     #[cfg(feature = "calls")]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::letters::{Extents, LetterSet};
 use crate::operator::sink::Prepared;
 use crate::record::codec::{self, EncodeError};
-use crate::shell::Counts;
+use crate::shell::{Counts, Tally};
 use crate::state::Saved;
 
 const MAGIC: [u8; 4] = *b"JFCP";
@@ -65,6 +65,9 @@ pub(crate) struct SavedOperator {
     /// A hash of its source text, by which it is recognised if unnamed operators change places.
     pub(crate) code: u64,
     pub(crate) counts: Counts,
+    /// What its closures have counted.
+    #[serde(default, skip_serializing_if = "Tally::is_empty")]
+    pub(crate) counters: Tally,
     pub(crate) state: Option<SavedState>,
 }
 

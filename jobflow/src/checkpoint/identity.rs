@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{SavedOperator, SavedState};
 use crate::letters::OperatorLabel;
 use crate::plan::{OperatorSpec, Plan};
-use crate::shell::Counts;
+use crate::shell::{Counts, Tally};
 
 impl SavedOperator {
     /// Sinks, slow calls and `event_time` save something too, but a flow is the same with more or fewer of them.
@@ -41,6 +41,7 @@ pub(crate) fn identify(plan: &Plan) -> Vec<SavedOperator> {
                 .as_bytes(),
         ),
         counts: Counts::default(),
+        counters: Tally::default(),
         state: None,
     });
     let mut operators: Vec<SavedOperator> = operators.collect();
@@ -189,6 +190,7 @@ pub(crate) fn heirs_of(labels: &[OperatorLabel], plan: &Plan) -> Vec<Option<usiz
         kind: label.kind.clone(),
         code: label.code,
         counts: Counts::default(),
+        counters: Tally::default(),
         state: None,
     };
     let old: Vec<SavedOperator> = labels.iter().map(operator).collect();

@@ -6,7 +6,7 @@ use super::identity::{have_same_outline, identify, pair_up};
 use super::{SavedOperator, SavedState};
 use crate::operator::Fatal;
 use crate::plan::{Plan, Work};
-use crate::shell::{Counts, guard};
+use crate::shell::{Counts, Tally, guard};
 use crate::state::Restore;
 
 /// Saved state that the program, as it is now, cannot take over.
@@ -43,6 +43,7 @@ impl Thoroughness {
 pub(crate) struct Inheritance {
     /// For each operator of the plan.
     pub(crate) counts: Vec<Counts>,
+    pub(crate) tallies: Vec<Tally>,
     /// For each operator of the plan, its state and the name that it was saved under.
     pub(crate) states: Vec<Option<(String, SavedState)>>,
     /// None of these is among `states`.
@@ -56,6 +57,7 @@ impl Inheritance {
         let is_same_outline = have_same_outline(old, &new, &pairs);
         let mut inheritance = Inheritance {
             counts: vec![Counts::default(); new.len()],
+            tallies: vec![Tally::default(); new.len()],
             states: vec![None; new.len()],
             misfits: Vec::new(),
         };
@@ -66,6 +68,7 @@ impl Inheritance {
                 let counts = &mut inheritance.counts[heir];
                 *counts = saved.counts;
                 counts.input -= std::mem::take(&mut counts.pending);
+                inheritance.tallies[heir] = saved.counters.clone();
             }
             let Some(state) = &saved.state else {
                 continue;

@@ -30,7 +30,7 @@ pub use sink::{Boundary, Sink, SinkStart, Writer};
 pub use source::{DecodeAgain, Reader, Source, Status};
 
 pub use crate::record::{Locator, Origin};
-use crate::shell::CapturePanics;
+use crate::shell::{CapturePanics, Meter};
 
 /// The subtask that a reader or a writer belongs to.
 #[derive(Clone, Debug)]
@@ -47,6 +47,7 @@ pub struct Subtask {
     pub(crate) is_in_test: bool,
     pub(crate) operator: usize,
     pub(crate) alerts: Arc<Alerts>,
+    pub(crate) meter: Arc<Meter>,
 }
 
 impl Subtask {
@@ -79,12 +80,13 @@ impl Subtask {
     /// Runs `work` on a thread of its own, and then wakes the subtask. Panics are not printed there.
     /// Under a [`TestJob`](crate::testing::TestJob), which has one thread, it runs at once.
     pub fn run_aside(&self, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-        let waker = self.waker.clone();
+        let (waker, meter) = (self.waker.clone(), self.meter.clone());
         let span = tracing::Span::current();
         let work = move || {
             let _entered = span.enter();
             let _quiet = CapturePanics::start();
             work();
+            meter.counters.collect();
             waker.wake();
         };
         if self.is_in_test {

@@ -260,12 +260,9 @@ impl Coordinator {
             operators: identify(plan),
             ..self.last.clone()
         };
-        for (operator, earlier) in checkpoint
-            .operators
-            .iter_mut()
-            .zip(&self.flow.earlier_counts)
-        {
-            operator.counts = *earlier;
+        for (index, operator) in checkpoint.operators.iter_mut().enumerate() {
+            operator.counts = self.flow.earlier_counts[index];
+            operator.counters = self.flow.earlier_tallies[index].clone();
             operator
                 .state
                 .iter_mut()
@@ -282,6 +279,7 @@ impl Coordinator {
             for node in &mut snapshot.nodes {
                 let operator = &mut checkpoint.operators[plan.nodes[node.node].operator];
                 operator.counts += node.counts;
+                operator.counters.add_all(&node.tally);
                 if let (Some(state), Some(part)) = (&mut operator.state, &node.state) {
                     state.has_ended &= snapshot.point == Point::End;
                     state.parts.push(part.clone());

@@ -110,12 +110,24 @@ fn stall(flow: &FlowReport) -> Option<String> {
     })
 }
 
+impl StallReport {
+    /// One for each cause and operator, with the most telling first.
+    pub(super) fn merge(stalls: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut stalls: Vec<Self> = stalls.collect();
+        stalls.sort_by_cached_key(|stall| (stall.cause, stall.operator.clone(), stall.subtask));
+        stalls.dedup_by(|later, first| {
+            (later.cause, &later.operator) == (first.cause, &first.operator)
+        });
+        stalls
+    }
+}
+
 impl fmt::Display for StallReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let who = (self.operator.as_ref()).map_or("the flow".to_owned(), |it| format!("`{it}`"));
         match self.cause {
             StallCause::Outage => write!(f, "{who} has waited out an outage")?,
-            StallCause::Restarts => write!(f, "{who} has been down")?,
+            StallCause::Restarts => write!(f, "{who} has been down or restarting")?,
             StallCause::Overdue => write!(f, "a call in {who} has not returned")?,
             StallCause::NoProgress => write!(f, "{who} has records in hand and has finished none")?,
         }

@@ -1,11 +1,12 @@
 //! What has happened to a flow across its attempts.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FlowFailure, OverdueReport};
+use super::{FlowFailure, OverdueReport, StallReport};
 use crate::checkpoint::{Checkpoint, Stage};
 use crate::state::Saved;
 use crate::sync::lock;
@@ -108,6 +109,8 @@ pub(super) struct Events {
     pub(super) notes: Vec<String>,
     pub(super) restarts: Vec<RestartReport>,
     pub(super) overdue: Vec<OverdueReport>,
+    /// By process, as its watchdog last saw them.
+    pub(super) stalls: BTreeMap<usize, Vec<StallReport>>,
     pub(super) checkpoints: CheckpointReport,
 }
 

@@ -257,6 +257,7 @@ impl Opening {
             segments: letters.segments_to_write(),
             splits: self.splits,
             counts: self.inheritance.counts,
+            tallies: self.inheritance.tallies,
             states: self.inheritance.states.into_iter().map(parts).collect(),
         };
         history.note_states(inputs.states.iter().map(Vec::as_slice));

@@ -1,8 +1,11 @@
 //! A flow's chains and the edges between its operators, as a report has them.
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Plan, Route};
+use crate::task::FlowRun;
 
 /// Operators that run on one thread and hand each other batches directly.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +86,17 @@ impl ChainReport {
             }
         });
         chains.collect()
+    }
+
+    pub(super) fn measure(chains: &mut [Self], flow: &FlowRun) {
+        let (subtasks, now) = (
+            chains.iter_mut().flat_map(|it| &mut it.subtasks),
+            Instant::now(),
+        );
+        for (subtask, load) in subtasks.zip(flow.loads.iter().flatten()) {
+            [subtask.busy_seconds, subtask.blocked_seconds] =
+                load.times(now).map(|time| time.as_secs_f64());
+        }
     }
 }
 

@@ -23,6 +23,7 @@ mod run;
 mod runner;
 mod running;
 mod shelf;
+mod stalls;
 mod supervisor;
 mod watchdog;
 mod wiring;

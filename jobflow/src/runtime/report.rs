@@ -12,7 +12,7 @@ use super::{
 use crate::connector::Waiter;
 use crate::letters::{DeadLetter, LetterRun, StoreError};
 use crate::plan::Plan;
-use crate::shell::{BreakerState, CodeSpan, Counts, Description};
+use crate::shell::{BreakerState, CodeSpan, Counts, Description, Gauges};
 use crate::sync::lock;
 use crate::task::{Cause, Ending, FlowRun, Latencies};
 use crate::time::BEFORE_TIME;
@@ -309,10 +309,16 @@ impl FlowReport {
                 flow.plan.error_budget.is_none() && counts.dead > counts.input / 2;
             (operator.counts, operator.example) = (counts, flow.examples[index].get().cloned());
             operator.subtasks = SubtaskReport::all(flow, index);
+            let gauges = || flow.meters_of(index).map(|meter| &meter.gauges);
+            operator.watermark = Gauges::watermark_of(gauges());
+            operator.breaker = gauges().filter_map(Gauges::breaker).max();
+            operator.counters = flow.tally(index).0;
             let state = events.states.get(index).copied();
             (operator.state_bytes, operator.state_keys) = state.unwrap_or_default();
         }
+        ChainReport::measure(&mut planned.chains, flow);
         let mut report = FlowReport {
+            stalls: StallReport::merge(events.stalls.into_values().flatten()),
             phase: match (flow.has_failed(), flow.is_halting()) {
                 (true, _) => Phase::Recovering,
                 (false, true) => Phase::Stopping,

@@ -1,5 +1,5 @@
-//! Noticing a call that does not return. One thread looks at every operator's pulse now and then,
-//! so the workers read no clock for it.
+//! Noticing a call that does not return, or a flow that is stalled. One thread looks at every
+//! operator's pulse now and then, so the workers read no clock for it.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use serde::{Deserialize, Serialize};
 
-use super::{History, Run, events};
+use super::stalls::Stalls;
+use super::{History, Run, StallCause, StallReport, events};
 use crate::connector::claim_terminal;
 use crate::logs;
 use crate::shell::crash::{Hang, Witness};
@@ -45,6 +46,7 @@ struct Chart {
     attempt: Weak<FlowRun>,
     /// For each node and subtask, its last beat and for how long that has been the last.
     beats: HashMap<(usize, usize), (Beat, Duration)>,
+    stalls: Stalls,
 }
 
 /// A call that is past its limit.
@@ -54,6 +56,7 @@ struct Overdue<'a> {
     subtask: usize,
     beat: Beat,
     limit: Duration,
+    age: Duration,
 }
 
 /// `attempts` gives the latest of each flow. It returns when `over` disconnects.
@@ -73,12 +76,16 @@ pub(super) fn watch(
             let limits = flow.plan.operators.iter().filter_map(|o| o.time_limit);
             shortest = limits.fold(shortest, Duration::min);
             (flow.failure_logs.iter()).for_each(|log| log.tick(Instant::now()));
+            let mut stalls = chart.stalls.look((flow, history), pause, run.time_limit);
             for call in chart.look(flow, pause, run.time_limit) {
+                stalls.push(call.as_stall());
                 match run.witness {
                     Some(witness) if call.is_work() && witness.can_replay() => call.end(witness),
                     _ => call.report(history),
                 }
             }
+            let stalls = StallReport::merge(stalls.into_iter());
+            history.events().stalls.insert(run.spread.process, stalls);
         }
         pause = (shortest / LOOKS).clamp(LEAST_PAUSE, LONGEST_PAUSE);
     }
@@ -114,6 +121,7 @@ impl Chart {
                     subtask,
                     beat,
                     limit,
+                    age: *age,
                 }));
             }
         }
@@ -128,6 +136,14 @@ impl Overdue<'_> {
 
     fn pulse(&self) -> &Pulse {
         &self.flow.meters[self.node][self.subtask].pulse
+    }
+
+    fn as_stall(&self) -> StallReport {
+        let place = (
+            Some(self.flow.plan.nodes[self.node].operator),
+            Some(self.subtask),
+        );
+        StallReport::new(self.flow, StallCause::Overdue, place, self.age)
     }
 
     /// Once for each operator.

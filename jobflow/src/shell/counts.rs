@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Release};
 
 use serde::{Deserialize, Serialize};
 
-use super::Pulse;
+use super::{Counters, Gauges, Pulse};
 
 /// What became of an operator's records: `input = ok + filtered + skipped + dead + pending`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,24 +56,26 @@ impl AddAssign for Counts {
 #[derive(Debug, Default)]
 #[repr(align(128))] // Subtasks must not share a cache line.
 pub(crate) struct Meter {
-    pub(crate) input: Counter,
-    pub(crate) ok: Counter,
-    pub(crate) filtered: Counter,
-    pub(crate) skipped: Counter,
-    pub(crate) dead: Counter,
-    pub(crate) retries: Counter,
-    pub(crate) fallbacks: Counter,
-    pub(crate) missed_ticks: Counter,
+    pub(crate) input: Figure,
+    pub(crate) ok: Figure,
+    pub(crate) filtered: Figure,
+    pub(crate) skipped: Figure,
+    pub(crate) dead: Figure,
+    pub(crate) retries: Figure,
+    pub(crate) fallbacks: Figure,
+    pub(crate) missed_ticks: Figure,
     /// How much of its input a source has read, in the unit of its splits' sizes.
-    pub(crate) progress: Counter,
+    pub(crate) progress: Figure,
     pub(crate) pulse: Pulse,
+    pub(crate) gauges: Gauges,
+    pub(crate) counters: Counters,
 }
 
 impl Meter {
     pub(crate) fn read(&self) -> Counts {
         // Outcomes first: a record is counted in before it gets one.
         let [ok, filtered, skipped, dead] =
-            [&self.ok, &self.filtered, &self.skipped, &self.dead].map(Counter::get);
+            [&self.ok, &self.filtered, &self.skipped, &self.dead].map(Figure::get);
         let input = self.input.get();
         let outcomes = ok + filtered + skipped + dead;
         debug_assert!(outcomes <= input, "a record has two outcomes");
@@ -95,7 +97,7 @@ impl Meter {
 #[cfg(feature = "cluster")]
 impl Meter {
     /// The input is read last and written first, as a record is counted in before it has an outcome.
-    fn counters(&self) -> impl DoubleEndedIterator<Item = &Counter> + ExactSizeIterator {
+    fn figures(&self) -> impl DoubleEndedIterator<Item = &Figure> + ExactSizeIterator {
         let Meter {
             input,
             ok,
@@ -106,7 +108,9 @@ impl Meter {
             fallbacks,
             missed_ticks,
             progress,
+            gauges,
             pulse: _,
+            counters: _,
         } = self;
         [
             ok,
@@ -117,29 +121,36 @@ impl Meter {
             fallbacks,
             missed_ticks,
             progress,
+            &gauges.watermark,
+            &gauges.is_at_rest,
+            &gauges.breaker,
             input,
         ]
         .into_iter()
     }
 
     pub(crate) fn values(&self) -> Vec<u64> {
-        self.counters().map(Counter::get).collect()
+        self.figures().map(Figure::get).collect()
     }
 
     pub(crate) fn set(&self, values: &[u64]) {
-        (self.counters().zip(values).rev())
-            .for_each(|(counter, &value)| counter.0.store(value, Release));
+        (self.figures().zip(values).rev()).for_each(|(figure, &value)| figure.set(value));
     }
 }
 
 /// It has one writer, so adding needs no locked instruction.
 #[derive(Debug, Default)]
-pub(crate) struct Counter(AtomicU64);
+pub(crate) struct Figure(AtomicU64);
 
-impl Counter {
+impl Figure {
     #[inline]
     pub(crate) fn add(&self, count: usize) {
-        self.0.store(self.get() + count as u64, Release);
+        self.set(self.get() + count as u64);
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, value: u64) {
+        self.0.store(value, Release);
     }
 
     #[inline]

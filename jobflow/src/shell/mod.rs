@@ -1,6 +1,7 @@
 //! The shell around users' code: it catches what fails, asks what to do, and counts the outcome.
 
 mod budget;
+mod counter;
 mod counts;
 pub(crate) mod crash;
 mod description;
@@ -23,8 +24,10 @@ pub use budget::ErrorBudget;
 #[cfg(feature = "cluster")]
 pub(crate) use budget::Judge;
 pub(crate) use budget::{LEAST_RECORDS, Spending};
+pub use counter::Counter;
+pub(crate) use counter::{Counters, Tally};
 pub use counts::Counts;
-pub(crate) use counts::Meter;
+pub(crate) use counts::{Figure, Meter};
 pub use description::{Description, Kind, Location};
 pub use directive::Directive;
 pub use domain::{DomainError, Downcaster, directive_of};
@@ -33,6 +36,7 @@ pub use failure::{Failure, IntoFailure};
 pub use fault::{ErrorHandler, Fault};
 pub(crate) use fault::{Handler, Policy};
 pub use gauges::BreakerState;
+pub(crate) use gauges::Gauges;
 pub(crate) use panic::{CapturePanics, guard};
 pub(crate) use pass::Pass;
 pub(crate) use pulse::{Activity, Beat, Pulse};

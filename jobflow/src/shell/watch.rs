@@ -1,7 +1,7 @@
 //! Showing the watchdog, and a supervisor if there is one, which call the shell is in.
 
 use super::crash::Probe;
-use super::{Activity, Failure, Shell, Stored};
+use super::{Activity, Counters, Failure, Shell, Stored};
 use crate::record::Record;
 
 pub(crate) struct Watch {
@@ -26,6 +26,7 @@ impl Default for Watch {
 impl Shell {
     /// Called before the operator is handed an event.
     pub(crate) fn enter(&mut self) {
+        Counters::discard();
         // The wait for another careful call is not this one's time.
         self.watch.is_careful = (self.watch.probe.as_mut()).is_some_and(|probe| probe.enter());
         self.meter.pulse.beat(self.watch.between_records);
@@ -33,6 +34,7 @@ impl Shell {
 
     pub(crate) fn leave(&mut self) {
         self.meter.pulse.beat(Activity::Rest);
+        self.meter.counters.collect();
         if let Some(probe) = &mut self.watch.probe {
             probe.leave(self.now.instant, self.meter.input.get());
         }

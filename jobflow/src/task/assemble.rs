@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::chain::{Chain, Stage};
 use super::exchange::Exchange;
 use super::gate::{Channel, Gate};
+use super::load::Timesheet;
 use super::mail::Mail;
 use super::pace::Pace;
 use super::{Ending, FlowRun, Head, Inlet, Outlet, Task};
@@ -12,7 +13,7 @@ use crate::connector::Subtask;
 use crate::logs;
 use crate::operator::{Context, Fatal, Operator};
 use crate::plan::{Port, Route, Work};
-use crate::shell::{Policy, Shell, guard};
+use crate::shell::{Counters, Policy, Shell, guard};
 use crate::state::{Restore, Saved};
 use crate::time::Now;
 
@@ -39,6 +40,7 @@ impl Task {
             is_in_test: plan.is_in_test,
             operator: plan.nodes[node].operator,
             alerts: flow.alerts.clone(),
+            meter: flow.meters[node][wiring.subtask].clone(),
         };
         let span_of = |node: usize| {
             let operator = &plan.operators[plan.nodes[node].operator].name;
@@ -54,6 +56,7 @@ impl Task {
             }
         };
         let states = flow.take_states();
+        Counters::discard();
         for &index in nodes {
             let (node, subtask) = (&plan.nodes[index], subtask_of(index));
             let parts = states.get(node.operator).map_or(&[][..], Vec::as_slice);
@@ -62,6 +65,7 @@ impl Task {
                 guard(|| Ok(span.in_scope(|| instantiate(flow, index, &subtask, parts))))
                     .unwrap_or_else(|panic| Err(Fatal::Failed(panic)))
                     .map_err(|fatal| Ending::of(fatal, Some(node.operator), Some(subtask.index)))?;
+            subtask.meter.counters.collect();
             if let [input] = node.inputs[..] {
                 feed_next(&mut stages, input.from);
             }
@@ -88,12 +92,9 @@ impl Task {
             exchange.is_prompt = plan.leads_to_call(edge);
             let mut cx = context(flow, node, &subtask_of(node), now);
             cx.shell.counts_records = false;
-            stages.push(Stage::new(
-                node,
-                Box::new(exchange),
-                cx,
-                plan.wants_on(edge),
-            ));
+            let mut stage = Stage::new(node, Box::new(exchange), cx, plan.wants_on(edge));
+            stage.is_exchange = true;
+            stages.push(stage);
         }
         let channel = |(edge, inlet): (usize, Box<dyn Inlet>)| Channel {
             inlet,
@@ -117,6 +118,7 @@ impl Task {
                 letter_stage,
                 told_letter_stage: None,
                 arrivals: Vec::new(),
+                holdup: None,
                 mail: Mail::new(flow.clone(), wiring.subtask),
             },
             flush_by: None,
@@ -126,6 +128,7 @@ impl Task {
             snapshot: None,
             has_last_snapshot: false,
             has_saved: false,
+            timesheet: Timesheet::new(flow.loads[wiring.chain][wiring.subtask].clone()),
         })
     }
 }
@@ -171,7 +174,7 @@ fn context(flow: &FlowRun, node: usize, subtask: &Subtask, now: Now) -> Context 
         budget: flow.spending.clone(),
         masks_records: operator.masks_records,
     };
-    let meter = flow.meters[node][subtask.index].clone();
+    let meter = subtask.meter.clone();
     let mut shell = Shell::new(index, &operator.name, subtask.index, policy, meter, now);
     shell.part = plan.part_of(node);
     let routes_by_key = plan.edges.iter().any(|edge| {

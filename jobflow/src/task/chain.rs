@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use tracing::Span;
 
 use super::mail::Mail;
-use super::{Cause, Ending, FlowRun};
+use super::{Cause, Ending, FlowRun, Holdup};
 use crate::operator::{Context, Event, Fatal, Operator, Output, Signal, Step, Wants};
 use crate::record::{Batch, Ticket};
-use crate::shell::{Entry, Failure, Hold, Kind, Verdict, guard};
+use crate::shell::{Entry, Failure, Gauges, Hold, Kind, Verdict, guard};
 use crate::time::Now;
 
 /// A stage with much to emit gets this many turns in a poll, and then other tasks have theirs.
@@ -32,6 +32,7 @@ pub(super) struct Stage {
     /// The input that is a table. Its rows are not records of this stage.
     pub(super) table: Option<usize>,
     pub(super) ends_stream: bool,
+    pub(super) is_exchange: bool,
     inbox: VecDeque<Event>,
     /// It waits to retry a record until then.
     not_before: Option<Instant>,
@@ -53,6 +54,7 @@ impl Stage {
             targets: Vec::new(),
             table: None,
             ends_stream: false,
+            is_exchange: false,
             inbox: VecDeque::new(),
             not_before: None,
             has_unflushed_output: false,
@@ -73,6 +75,9 @@ impl Stage {
             _ => true,
         };
         if is_wanted && !self.has_ended {
+            if let Event::Signal(signal) = event {
+                show_time(&self.cx.shell.meter.gauges, signal);
+            }
             self.inbox.push_back(event);
         }
     }
@@ -124,6 +129,16 @@ impl Stage {
     }
 }
 
+/// For a signal that a stage gets or gives.
+#[inline]
+fn show_time(gauges: &Gauges, signal: Signal) {
+    match signal {
+        Signal::Watermark(time) => gauges.note_watermark(time),
+        Signal::Idle | Signal::End => gauges.note_rest(),
+        _ => {}
+    }
+}
+
 /// What a run of the chain came to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Ran {
@@ -145,6 +160,8 @@ pub(super) struct Chain {
     pub(super) mail: Mail,
     /// Records that have reached the end of a stream in this poll, and their age when it began.
     pub(super) arrivals: Vec<(usize, Duration)>,
+    /// What ended its last run, unless it ran out of input or of turns.
+    pub(super) holdup: Option<Holdup>,
 }
 
 impl Chain {
@@ -197,6 +214,7 @@ impl Chain {
     pub(super) fn run(&mut self, now: Now) -> Result<Ran, Ending> {
         let mut ran = Ran::Nothing;
         let mut turns = 0;
+        self.holdup = None;
         while turns < TURNS
             && let Some(index) = self.next_stage()
         {
@@ -235,6 +253,10 @@ impl Chain {
             }
             if !self.move_outputs(index) && is_stuck && !self.flush_after(index) {
                 self.mail.flush()?;
+                self.holdup = Some(match self.stages[index].is_exchange {
+                    true => Holdup::Exchange,
+                    false => Holdup::Node(self.stages[index].node),
+                });
                 return Ok(ran.max(Ran::Stalled));
             }
         }
@@ -264,6 +286,7 @@ impl Chain {
                     }
                 }
                 Output::Signal(signal) => {
+                    show_time(&stage.cx.shell.meter.gauges, signal);
                     stage.has_unflushed_output = signal != Signal::Flush;
                     stage.has_ended |= matches!(signal, Signal::End | Signal::Halt);
                     stage.has_halted |= signal == Signal::Halt;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Sender;
 use tracing::Span;
 
-use super::{Ending, Latencies, Post, SlaMeter, Snapshot};
+use super::{Ending, Latencies, Load, Post, SlaMeter, Snapshot};
 use crate::checkpoint::labels_of;
 use crate::connector::Alerts;
 use crate::letters::{DeadLetter, LetterRun, OperatorLabel, Segments};
@@ -17,7 +17,7 @@ use crate::operator::Board;
 use crate::operator::source::Split;
 use crate::plan::{Chain, Plan, Work};
 use crate::shell::crash::Inquiry;
-use crate::shell::{Counts, Meter, Spending};
+use crate::shell::{Counts, Meter, Spending, Tally};
 use crate::state::Saved;
 use crate::sync::lock;
 
@@ -41,6 +41,7 @@ pub(crate) struct Inputs {
     pub(crate) splits: Vec<Vec<Split>>,
     /// For each operator, its counts at the checkpoint.
     pub(crate) counts: Vec<Counts>,
+    pub(crate) tallies: Vec<Tally>,
     pub(crate) states: SavedStates,
     pub(crate) inquiry: Option<Arc<Inquiry>>,
     /// These two count on across attempts.
@@ -60,6 +61,9 @@ pub(crate) struct FlowRun {
     pub(crate) board: Arc<Board>,
     /// For each operator, its counts before this attempt.
     pub(crate) earlier_counts: Vec<Counts>,
+    pub(crate) earlier_tallies: Vec<Tally>,
+    /// For each chain and subtask.
+    pub(crate) loads: Vec<Vec<Arc<Load>>>,
     /// For each node and subtask.
     pub(crate) meters: Vec<Vec<Arc<Meter>>>,
     pub(crate) spending: Option<Arc<Spending>>,
@@ -104,6 +108,12 @@ impl FlowRun {
                 .collect()
         };
         let meters: Vec<Vec<Arc<Meter>>> = (0..plan.nodes.len()).map(meters).collect();
+        let epoch = Instant::now();
+        let loads = |chain: &Chain| {
+            (0..chain.parallelism)
+                .map(|_| Arc::new(Load::new(epoch)))
+                .collect()
+        };
         let board = board_for(&plan, &mut inputs.splits, &wakers);
         let dead = inputs.counts.iter().map(|counts| counts.dead).sum();
         if dead > 0 {
@@ -133,6 +143,8 @@ impl FlowRun {
             board: Arc::new(board),
             splits: inputs.splits,
             earlier_counts: inputs.counts,
+            earlier_tallies: inputs.tallies,
+            loads: plan.chains.iter().map(loads).collect(),
             meters,
             spending,
             inquiry: inputs.inquiry,
@@ -249,12 +261,22 @@ impl FlowRun {
     /// An operator's counts, on all subtasks and in all attempts.
     pub(crate) fn counts(&self, operator: usize) -> Counts {
         let mut counts = self.earlier_counts[operator];
-        for (node, meters) in self.plan.nodes.iter().zip(&self.meters) {
-            if node.operator == operator {
-                meters.iter().for_each(|meter| counts += meter.read());
-            }
-        }
+        self.meters_of(operator)
+            .for_each(|meter| counts += meter.read());
         counts
+    }
+
+    /// The same for what its closures have counted.
+    pub(crate) fn tally(&self, operator: usize) -> Tally {
+        let mut tally = self.earlier_tallies[operator].clone();
+        (self.meters_of(operator)).for_each(|meter| tally.add_all(&meter.counters.read()));
+        tally
+    }
+
+    /// Those of all its nodes and subtasks.
+    pub(crate) fn meters_of(&self, operator: usize) -> impl Iterator<Item = &Arc<Meter>> {
+        let nodes = self.plan.nodes.iter().zip(&self.meters);
+        (nodes.filter(move |(node, _)| node.operator == operator)).flat_map(|(_, meters)| meters)
     }
 }
 

@@ -9,6 +9,7 @@ mod ending;
 mod exchange;
 mod gate;
 mod latency;
+mod load;
 mod mail;
 mod pace;
 mod redrive;
@@ -27,6 +28,8 @@ pub(crate) use exchange::Outlet;
 use gate::Gate;
 pub(crate) use gate::Inlet;
 pub(crate) use latency::Latencies;
+use load::Timesheet;
+pub(crate) use load::{Holdup, Load};
 use pace::Pace;
 pub(crate) use redrive::{Parcel, Post};
 pub(crate) use sla::SlaMeter;
@@ -71,19 +74,26 @@ pub(crate) struct Task {
     has_last_snapshot: bool,
     /// Whether the last poll saved state.
     has_saved: bool,
+    timesheet: Timesheet,
 }
 
 impl Task {
     /// Does a bounded amount of work, about one batch. A failure is reported to the flow.
     pub(crate) fn poll(&mut self, now: Now) -> Polled {
-        self.try_poll(now).unwrap_or_else(|ending| {
+        self.timesheet.begin_poll(now.instant);
+        let polled = self.try_poll(now).unwrap_or_else(|ending| {
             self.flow.abort(ending);
             Polled::Done
-        })
+        });
+        if let Polled::Waiting(_) = polled {
+            self.timesheet.end_poll(Duration::ZERO, self.chain.holdup);
+        }
+        polled
     }
 
-    /// Tells the task how long its last poll took.
+    /// Tells the task how long its last poll took, unless that said to wait.
     pub(crate) fn took(&mut self, time: Duration) {
+        self.timesheet.end_poll(time, self.chain.holdup);
         for (records, latency) in self.chain.arrivals.drain(..) {
             lock(&self.flow.latencies).add(records, latency + time);
             if let Some(limit) = self.flow.plan.sla {

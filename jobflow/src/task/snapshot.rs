@@ -10,7 +10,7 @@ use super::chain::Chain;
 use crate::letters::LetterSet;
 use crate::operator::Fatal;
 use crate::operator::sink::Prepared;
-use crate::shell::{Counts, guard};
+use crate::shell::{Counts, Tally, guard};
 use crate::state::Saved;
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +37,7 @@ pub(crate) enum Point {
 pub(crate) struct NodeSnapshot {
     pub(crate) node: usize,
     pub(crate) counts: Counts,
+    pub(crate) tally: Tally,
     /// `None` if it has no state.
     pub(crate) state: Option<Arc<Saved>>,
     pub(crate) prepared: Vec<Prepared>,
@@ -55,6 +56,7 @@ impl Chain {
             .map(|stage| NodeSnapshot {
                 node: stage.node,
                 counts: stage.cx.shell.meter.read(),
+                tally: stage.cx.shell.meter.counters.read(),
                 state: None,
                 prepared: mem::take(&mut stage.cx.commits),
             });

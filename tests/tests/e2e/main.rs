@@ -11,6 +11,7 @@ mod letters;
 mod logs;
 mod macros;
 mod masking;
+mod metrics;
 mod models;
 mod operators;
 mod recovery;

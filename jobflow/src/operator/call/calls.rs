@@ -109,6 +109,8 @@ impl<K: Key, T: Record, U: Record> Calls<K, T, U> {
     fn begin(&mut self, cx: &mut Context) -> Result<(), Fatal> {
         if let Some(start) = self.start.take() {
             self.executor = Some(start(cx.bell())?);
+            self.identity.meter.get_or_init(|| cx.shell.meter.clone());
+            self.limits.show_breaker_on(cx.shell.meter.clone());
             // They were restored.
             cx.shell.meter.input.add(self.backlog.entries.len());
             if let Some(retry) = self.rules.retry {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::settings::Rules;
 use crate::logs::BREAKER;
+use crate::shell::{BreakerState, Meter};
 use crate::sync::lock;
 use crate::time::days;
 
@@ -29,6 +30,19 @@ struct State {
     opened: Option<(Instant, Duration)>,
     is_probing: bool,
     waiting: Vec<Waker>,
+    /// Where the breaker's state is shown. Any subtask's will do, as they share the breaker.
+    meter: Option<Arc<Meter>>,
+}
+
+impl State {
+    fn show_breaker(&self) {
+        let breaker = match self.opened {
+            None => BreakerState::Closed,
+            Some(_) if self.is_probing => BreakerState::HalfOpen,
+            Some(_) => BreakerState::Open,
+        };
+        (self.meter.iter()).for_each(|meter| meter.gauges.note_breaker(breaker));
+    }
 }
 
 pub(super) enum Admission {
@@ -55,6 +69,14 @@ impl Limits {
         lock(&self.state)
     }
 
+    pub(super) fn show_breaker_on(&self, meter: Arc<Meter>) {
+        if self.rules.breaker.failures.is_some() {
+            let state = &mut *self.state();
+            state.meter.get_or_insert(meter);
+            state.show_breaker();
+        }
+    }
+
     pub(super) fn admit(self: &Arc<Self>, now: Instant, waker: &Waker) -> Admission {
         let state = &mut *self.state();
         let full_until = self.rules.rate.and_then(|(calls, period)| {
@@ -72,7 +94,10 @@ impl Limits {
             _ if full_until.is_some() => Admission::Later(full_until),
             _ => {
                 state.running += 1;
-                state.is_probing |= state.opened.is_some();
+                if state.opened.is_some() {
+                    state.is_probing = true;
+                    state.show_breaker();
+                }
                 state.starts.extend(self.rules.rate.map(|_| now));
                 let (limits, is_probe) = (self.clone(), state.opened.is_some());
                 return Admission::Now(Permit { limits, is_probe });
@@ -114,6 +139,7 @@ impl Limits {
             tracing::info!(target: BREAKER, "the breaker has closed");
         }
         if opens || was_open {
+            state.show_breaker();
             state.waiting.drain(..).for_each(Waker::wake);
         }
     }
@@ -123,7 +149,10 @@ impl Drop for Permit {
     fn drop(&mut self) {
         let mut state = self.limits.state();
         state.running -= 1;
-        state.is_probing &= !self.is_probe;
+        if self.is_probe {
+            state.is_probing = false;
+            state.show_breaker();
+        }
         let waiting = std::mem::take(&mut state.waiting);
         drop(state);
         waiting.into_iter().for_each(Waker::wake);

@@ -126,6 +126,7 @@ pub(crate) fn calls<K: Key, T: Record + Sync, U: Record>(
             identity: Arc::new(Identity {
                 name: setup.identity.clone(),
                 counts_origins: !setup.is_shuffled,
+                meter: OnceLock::new(),
             }),
             generation: service.generation.clone(),
             backlog: Backlog::new(rules.is_ordered, is_keyed),

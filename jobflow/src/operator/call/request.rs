@@ -1,11 +1,12 @@
 //! A record while its call is under way, and the key by which a service can recognise it.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::record::{Locator, Origin, Origins, Record, Ticket, codec};
+use crate::shell::Meter;
 
 pub(crate) struct Request<T> {
     pub(super) record: T,
@@ -26,6 +27,8 @@ pub(super) struct Identity {
     pub(super) name: String,
     /// After a shuffle, whether an origin is known depends on the parallelism.
     pub(super) counts_origins: bool,
+    /// That of its subtask, from before the first call.
+    pub(super) meter: OnceLock<Arc<Meter>>,
 }
 
 /// That of a record which was restored.
@@ -71,6 +74,7 @@ pub(super) fn on_behalf_of<T: Record, R>(request: &Arc<Request<T>>, work: impl F
     CURRENT.set(Some(request.clone()));
     let result = work();
     CURRENT.set(None);
+    (request.provenance.operator.meter.get()).inspect(|meter| meter.counters.collect());
     result
 }
 

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
@@ -14,13 +15,13 @@ use super::mesh::Mesh;
 use super::protocol::{Briefing, Course, Dispatch, GOSSIP_EVERY, Order, Status};
 use crate::connector::Waiter;
 use crate::letters::{Append, LetterStore};
-use crate::operator::Gossip;
+use crate::operator::{Gossip, Spread};
 use crate::plan::Plan;
 use crate::runtime::connectors::ask;
 use crate::runtime::supervisor::cause_of;
 use crate::runtime::worker::Worker;
-use crate::runtime::{Connectors, History, Run, watchdog};
-use crate::shell::{CapturePanics, Failure, Judge, Kind};
+use crate::runtime::{Connectors, History, Run, StallReport, watchdog};
+use crate::shell::{CapturePanics, Failure, Judge, Kind, Tally};
 use crate::sync::lock;
 use crate::task::{Cause, Ending, FlowRun, Inputs, Notice, Sequel};
 
@@ -73,6 +74,7 @@ fn work(
     let forward = link.clone();
     let inputs = Inputs {
         splits: briefing.splits,
+        tallies: vec![Tally::default(); briefing.counts.len()],
         counts: briefing.counts,
         states: briefing.states,
         inquiry: None,
@@ -201,10 +203,39 @@ struct Reporter {
 
 #[derive(Default)]
 struct Told {
-    meters: HashMap<(usize, usize), Vec<u64>>,
+    meters: Grid<Vec<u64>>,
+    tallies: Grid<Tally>,
+    loads: Grid<[Duration; 2]>,
+    stalls: Vec<StallReport>,
     outages: BTreeMap<Waiter, String>,
     examples: Vec<usize>,
     overdue: usize,
+}
+
+/// What was last told of each subtask of each node or chain.
+#[derive(Default)]
+struct Grid<V>(HashMap<(usize, usize), V>);
+
+impl<V: Clone + Default + PartialEq> Grid<V> {
+    /// Reads this process's subtasks, and returns those that have changed.
+    fn news<M>(
+        &mut self,
+        rows: &[Vec<M>],
+        spread: Spread,
+        read: impl Fn(&M) -> V,
+    ) -> Vec<(usize, usize, V)> {
+        let mut news = Vec::new();
+        for (row, meters) in rows.iter().enumerate() {
+            for (subtask, meter) in meters.iter().enumerate().filter(|it| spread.is_local(it.0)) {
+                let (value, last) = (read(meter), self.0.entry((row, subtask)).or_default());
+                if value != *last {
+                    last.clone_from(&value);
+                    news.push((row, subtask, value));
+                }
+            }
+        }
+        news
+    }
 }
 
 impl Reporter {
@@ -246,7 +277,15 @@ impl Reporter {
 
     fn send_status(&self, flow: &FlowRun) -> io::Result<()> {
         let told = &mut *lock(&self.told);
+        let (spread, now) = (flow.plan.spread, Instant::now());
+        let stalls = self.history.events().stalls.get(&spread.process).cloned();
         let mut status = Status {
+            meters: told.meters.news(&flow.meters, spread, |it| it.values()),
+            tallies: told
+                .tallies
+                .news(&flow.meters, spread, |it| it.counters.read()),
+            loads: told.loads.news(&flow.loads, spread, |it| it.times(now)),
+            stalls: stalls.filter(|stalls| *stalls != told.stalls),
             board: lock(&self.gossip).news(&flow.board),
             outages: Some(flow.alerts.outages()).filter(|outages| *outages != told.outages),
             wants_checkpoint: flow.alerts.take_checkpoint_request(),
@@ -258,21 +297,11 @@ impl Reporter {
             ..Status::default()
         };
         told.overdue += status.overdue.len();
+        if let Some(stalls) = &status.stalls {
+            told.stalls = stalls.clone();
+        }
         if let Some(outages) = &status.outages {
             told.outages = outages.clone();
-        }
-        let spread = flow.plan.spread;
-        for (node, meters) in flow.meters.iter().enumerate() {
-            for (subtask, meter) in meters.iter().enumerate().filter(|it| spread.is_local(it.0)) {
-                let (values, last) = (
-                    meter.values(),
-                    told.meters.entry((node, subtask)).or_default(),
-                );
-                if values != *last {
-                    last.clone_from(&values);
-                    status.meters.push((node, subtask, values));
-                }
-            }
         }
         for (operator, example) in flow.examples.iter().enumerate() {
             if let Some(letter) = example.get().filter(|_| !told.examples.contains(&operator)) {

@@ -141,6 +141,7 @@ fn escort(mesh: &Mesh, stand_in: &Worker, briefing: Briefing, history: &History)
         };
         mesh.lose(process, &error);
         listener.show_outages(BTreeMap::new());
+        history.events().stalls.remove(&process);
         drop(departure.take());
     });
 }
@@ -245,6 +246,15 @@ impl Listener<'_> {
         let flow = &self.mesh.flow;
         for (node, subtask, values) in &status.meters {
             flow.meters[*node][*subtask].set(values);
+        }
+        for (node, subtask, tally) in status.tallies {
+            flow.meters[node][subtask].counters.set(tally);
+        }
+        for (chain, subtask, times) in status.loads {
+            flow.loads[chain][subtask].set_times(times);
+        }
+        if let Some(stalls) = status.stalls {
+            self.history.events().stalls.insert(self.process, stalls);
         }
         lock(self.gossip).hear(&flow.board, &status.board);
         if let Some(outages) = status.outages {

@@ -19,7 +19,7 @@ use crate::logs;
 use crate::plan::Plan;
 use crate::runtime::running::Steering;
 use crate::runtime::{
-    FlowFailure, FlowReport, OutageReport, Outcome, PeerChange, PeerEvent, Report, Run,
+    FlowFailure, FlowReport, OutageReport, Outcome, PeerChange, PeerEvent, Report, Run, Health, StallCause, StallReport,
 };
 use crate::sync::lock;
 
@@ -28,6 +28,8 @@ pub(in crate::runtime) struct Follower {
     door: Arc<Door>,
     report: Mutex<Report>,
     leader: Mutex<Option<Arc<Link>>>,
+    /// When the leader was last heard from, or this process started.
+    heard_at: Mutex<Instant>,
     /// By flow.
     turns: HashMap<String, Turn>,
     is_leaving: AtomicBool,
@@ -54,6 +56,7 @@ impl Follower {
             run,
             door,
             leader: Mutex::default(),
+            heard_at: Mutex::new(Instant::now()),
             turns: plans
                 .iter()
                 .map(|plan| (plan.flow.clone(), Turn::default()))
@@ -156,6 +159,7 @@ impl Follower {
             self.pass_on(&events.unwrap_or_default(), &mut heard, is_newcomer);
             let is_over = report.outcome != Outcome::Running;
             *lock(&self.report) = report;
+            *lock(&self.heard_at) = Instant::now();
             // The report after this process's last attempt has all that it did.
             if is_over || was_idle {
                 let _ = link.send(&Request::Goodbye);
@@ -227,7 +231,22 @@ impl Steering for Follower {
     }
 
     fn report(&self) -> Report {
-        let report = lock(&self.report).clone();
+        let (mut report, silence) = (lock(&self.report).clone(), lock(&self.heard_at).elapsed());
+        if silence >= self.run.time_limit && lock(&self.leader).is_none() {
+            for flow in report
+                .flows
+                .iter_mut()
+                .filter(|it| it.outcome == Outcome::Running)
+            {
+                flow.stalls = vec![StallReport {
+                    cause: StallCause::Outage,
+                    operator: None,
+                    subtask: None,
+                    seconds: silence.as_secs_f64(),
+                }];
+                flow.health = Health::of(flow);
+            }
+        }
         Report {
             cluster: Some(self.door.report()),
             ..report

@@ -10,8 +10,8 @@ use serde_bytes::ByteBuf;
 use crate::connector::{SinkStart, Waiter};
 use crate::letters::DeadLetter;
 use crate::operator::source::Split;
-use crate::runtime::OverdueReport;
-use crate::shell::Counts;
+use crate::runtime::{OverdueReport, StallReport};
+use crate::shell::{Counts, Tally};
 use crate::state::Saved;
 use crate::task::{Ending, Latencies, Snapshot};
 
@@ -72,6 +72,10 @@ pub(super) enum Dispatch {
 pub(super) struct Status {
     /// Each with its node and its subtask.
     pub(super) meters: Vec<(usize, usize, Vec<u64>)>,
+    pub(super) tallies: Vec<(usize, usize, Tally)>,
+    /// Each with its chain and its subtask: for how long it has been busy, and blocked.
+    pub(super) loads: Vec<(usize, usize, [Duration; 2])>,
+    pub(super) stalls: Option<Vec<StallReport>>,
     pub(super) board: Vec<(usize, i64)>,
     pub(super) outages: Option<BTreeMap<Waiter, String>>,
     pub(super) wants_checkpoint: bool,

@@ -42,12 +42,20 @@ impl Team {
                 is_in_test: false,
                 operator: 0,
                 alerts: Arc::default(),
+                meter: Arc::default(),
             };
             let policy = Policy {
                 fallback: Directive::DeadLetter,
                 ..Policy::default()
             };
-            let shell = Shell::new(0, "connector", index, policy, Arc::default(), Now::read());
+            let shell = Shell::new(
+                0,
+                "connector",
+                index,
+                policy,
+                subtask.meter.clone(),
+                Now::read(),
+            );
             Context::new(shell, subtask, board.clone(), false)
         };
         let contexts = (0..count).map(context).collect();
