@@ -105,8 +105,8 @@ pub mod prelude {
         Aggregate, Channel, Collect, Count, Directive, Distinct, DomainError, Env, ErrorBudget,
         Failure, Fault, Files, Generator, Job, KeyedStream, List, Map, Masked, Max, Mean, Min,
         Outcome, Poll, RestartStrategy, Retry, Runner, Secret, Session, Set, Sliding, State, Stdin,
-        Stream, Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, counter, days, hours,
-        job_flow, millis, mins, operators, plain, reject, secs,
+        Stream, Subfolder, Sum, Supervision, Tcp, Top, Tumbling, Window, Windowed, counter, days,
+        hours, job_flow, millis, mins, operators, plain, reject, secs,
     };
     #[cfg(feature = "calls")]
     pub use crate::{Breaker, Call, idempotency_key};

@@ -13,6 +13,8 @@ use crate::task::{FlowRun, Holdup};
 pub(super) struct Stalls {
     restarts: u64,
     down_for: Duration,
+    /// Since it was last seen to be down.
+    up_for: Duration,
     outages: HashMap<Waiter, Duration>,
     /// By node and subtask, those that have records in hand.
     waits: HashMap<(usize, usize), Wait>,
@@ -42,19 +44,8 @@ impl Stalls {
         };
         // The first process of a cluster knows these two for all.
         if flow.plan.spread.process == 0 {
-            let restarts = history
-                .events()
-                .restarts
-                .last()
-                .map_or(0, |last| last.number);
-            let is_down =
-                mem::replace(&mut self.restarts, restarts) != restarts || flow.has_failed();
-            self.down_for = if is_down {
-                self.down_for + since_last
-            } else {
-                Duration::ZERO
-            };
-            if is_down {
+            self.follow_restarts(flow, history, since_last, limit);
+            if !self.down_for.is_zero() {
                 note(StallCause::Restarts, (None, None), self.down_for);
             }
             let earlier = mem::take(&mut self.outages);
@@ -70,6 +61,24 @@ impl Stalls {
             note(StallCause::NoProgress, place, wait.age);
         }
         stalls
+    }
+
+    /// A flow has recovered once it has stayed up for a quarter of the limit.
+    fn follow_restarts(
+        &mut self,
+        flow: &FlowRun,
+        history: &History,
+        since_last: Duration,
+        limit: Duration,
+    ) {
+        let restarts = (history.events().restarts.last()).map_or(0, |last| last.number);
+        if mem::replace(&mut self.restarts, restarts) != restarts || flow.has_failed() {
+            self.down_for += mem::take(&mut self.up_for) + since_last;
+        } else if self.down_for.is_zero() || self.up_for >= limit / 4 {
+            (self.down_for, self.up_for) = Default::default();
+        } else {
+            self.up_for += since_last;
+        }
     }
 
     fn follow_waits(&mut self, flow: &FlowRun, since_last: Duration) {

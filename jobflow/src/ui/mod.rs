@@ -12,6 +12,7 @@ mod guard;
 mod history;
 mod indexer;
 mod letters;
+mod metrics;
 mod reply;
 mod routes;
 mod server;

@@ -59,6 +59,10 @@ impl Call {
                 Some(report) => self.probe(site, report.readiness().err()),
                 None => self.probe(site, Some("the job is starting".to_owned())),
             },
+            "metrics" => {
+                site.guard.check_token(&self.head.headers)?;
+                super::metrics::answer(site.shown()?.job.report())
+            }
             name => assets::find(name).ok_or_else(not_found),
         }
     }

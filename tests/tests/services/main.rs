@@ -6,6 +6,8 @@ mod kafka;
 mod page;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "ui-tools")]
+mod promtool;
 #[cfg(feature = "s3")]
 mod s3_input;
 #[cfg(feature = "s3")]

@@ -19,7 +19,8 @@ use crate::logs;
 use crate::plan::Plan;
 use crate::runtime::running::Steering;
 use crate::runtime::{
-    FlowFailure, FlowReport, OutageReport, Outcome, PeerChange, PeerEvent, Report, Run, Health, StallCause, StallReport,
+    FlowFailure, FlowReport, Health, OutageReport, Outcome, PeerChange, PeerEvent, Report, Run,
+    StallCause, StallReport,
 };
 use crate::sync::lock;
 
