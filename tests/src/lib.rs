@@ -1,5 +1,6 @@
 //! What the end-to-end tests share.
 
+mod api;
 mod command;
 mod deadline;
 mod host;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use jobflow::prelude::*;
 use jobflow::{Counts, DeadLetter, Record, Report};
 
+pub use api::{Api, Reply};
 pub use command::{Exited, Program, files_in};
 pub use deadline::{PATIENCE, in_time, wait_until};
 pub use host::{free_addresses, run_on_host};

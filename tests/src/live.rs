@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Exited, Program, wait_until};
+use crate::{Api, Exited, Program, wait_until};
 
 /// A run that is under way. It is killed when this is dropped.
 pub struct Live {
@@ -23,6 +23,21 @@ impl Live {
         let child = command.stderr(File::create(&stderr).unwrap()).spawn();
         let child = child.unwrap();
         Live { child, stderr }
+    }
+
+    /// Starts a command with `--ui`, and returns once it has said where it serves.
+    pub fn serving(job: &Program, command: &mut Command) -> Self {
+        let mut live = Live::of(job, command);
+        live.until(|live| !live.apis().is_empty());
+        live
+    }
+
+    /// One for each address that it has announced.
+    pub fn apis(&self) -> Vec<Api> {
+        let told = self.told();
+        let addresses = told.split("page at http://").skip(1);
+        let api = |rest: &str| Some(Api(rest.split_once("/\n")?.0.parse().ok()?));
+        addresses.filter_map(api).collect()
     }
 
     /// Sends it a signal, unless it is over.

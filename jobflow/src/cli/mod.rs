@@ -35,11 +35,11 @@ use jobs::Jobs;
 ///
 /// | Exit code | Meaning |
 /// | --- | --- |
-/// | 0 | The job finished, with or without dead letters, or its input is endless and a signal stopped it in order. |
+/// | 0 | The job finished, with or without dead letters, or its input is endless and it was stopped in order. |
 /// | 1 | A flow failed, or the job did not stop in time. |
 /// | 2 | The command was refused before any record flowed. |
 /// | 3 | The job finished, but an operator is over the error budget. |
-/// | 4 | A signal stopped it in order, before the end of a bounded input. |
+/// | 4 | It was stopped in order, before the end of a bounded input. |
 ///
 /// ```no_run
 /// use jobflow::prelude::*;

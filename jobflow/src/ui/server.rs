@@ -93,9 +93,11 @@ impl Frontend for Server {
 
     fn show(&mut self, job: Arc<dyn Steering>) {
         let shown = self.site.shown.get_or_init(|| Arc::new(Shown::new(job)));
-        // A folder that cannot be written is no reason to stop a job whose state is on S3. The
-        // commands then ask for the address.
-        self.card = Card::post(shown.job.run(), self.address).ok();
+        // A folder that cannot be written is no reason to stop a job whose state is on S3.
+        match Card::post(shown.job.run(), self.address) {
+            Ok(card) => self.card = Some(card),
+            Err(error) => tracing::warn!(%error, "commands will need `--ui` to find this job"),
+        }
     }
 }
 

@@ -41,6 +41,7 @@ pub(crate) struct Status {
     now: i64,
     pub(crate) process: usize,
     pub(crate) processes: usize,
+    pid: u32,
     /// Where the job's state is kept.
     state: String,
     pub(crate) report: Report,
@@ -97,6 +98,7 @@ impl Shown {
             now: Now::read().wall,
             process: run.spread.process,
             processes: run.spread.processes,
+            pid: std::process::id(),
             state: run.state.display().to_string(),
             report: self.job.report(),
         }

@@ -1,5 +1,6 @@
 //! End-to-end tests, as one binary so that they link once.
 
+mod api;
 mod calls;
 mod cli;
 #[cfg(feature = "cluster")]

@@ -1,6 +1,7 @@
 //! Checkpoints, savepoints and dead letters on S3.
 #![cfg(unix)]
 
+mod api;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod commands;
