@@ -53,7 +53,7 @@ const COLLISIONS: &str = "(() => {
 })()";
 
 #[test]
-fn forty_operators_are_laid_out_apart() {
+fn forty_operators_are_laid_out_apart_and_an_outage_is_traced_to_its_call() {
     let job = Watched::job("sprawl");
     let page = job.view("flow=sprawl");
     page.sees(".graph h3", "40 operators");
@@ -62,6 +62,16 @@ fn forty_operators_are_laid_out_apart() {
     assert_eq!(page.eval(names), 40);
     assert!(page.count(".canvas .wire") > 10);
     assert_eq!(page.eval(COLLISIONS), 0);
+
+    job.program.write("outage", "");
+    page.sees(".operator.bad", "breaker");
+    let first = page.sees(".finding[open]", "first cause");
+    assert!(
+        first.contains("score(*item)?") && first.contains("connection refused"),
+        "{first}"
+    );
+    page.click(".flows a", "backlog");
+    page.sees(".chain.blocked", "pushed back");
 
     page.resize(375);
     page.until("innerWidth == 375 && document.documentElement.scrollWidth <= 375");
