@@ -1,6 +1,7 @@
 //! Which request gets which answer.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -72,7 +73,12 @@ impl Call {
         let steps: Vec<&str> = path.split('/').collect();
         let (get, post) = (self.expect(Method::GET), self.expect(Method::POST));
         match steps[..] {
-            ["status"] => get.and_then(|()| Reply::json(&shown.status())),
+            ["status"] => get.and_then(|()| {
+                if query == "watching=true" {
+                    *lock(&shown.watched) = Some(Instant::now());
+                }
+                Reply::json(&shown.status())
+            }),
             ["history"] => get.and_then(|()| Reply::json(&*lock(&shown.history))),
             ["letters"] => {
                 let query = get.and_then(|()| letters::Query::parse(query, shown))?;

@@ -60,9 +60,12 @@ impl Server {
             let _ = tell.send(());
             let connections = Connections::default();
             runtime.spawn(served.clone().keep_history());
-            let accepting = runtime.spawn(connections.clone().accept(listener, served));
+            let accepting = runtime.spawn(connections.clone().accept(listener, served.clone()));
             runtime.block_on(async {
                 let _ = closed.await;
+                if let Some(shown) = served.shown.get() {
+                    shown.await_last_look().await;
+                }
                 accepting.abort();
                 let _ = accepting.await;
                 connections.drain().await;

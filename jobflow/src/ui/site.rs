@@ -1,13 +1,13 @@
 //! What all requests share.
 
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hyper::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::guard::Guard;
 use super::history::History;
@@ -29,6 +29,8 @@ pub(super) struct Shown {
     pub(super) store: LetterStore,
     pub(super) history: Mutex<History>,
     pub(super) indexer: Indexer,
+    /// When an open page last asked for the status.
+    pub(super) watched: Mutex<Option<Instant>>,
     /// Each kind of work has threads of its own, so a store that hangs does not keep `stop` waiting.
     pub(super) reading: Lane,
     pub(super) writing: Lane,
@@ -76,6 +78,14 @@ impl Site {
 }
 
 impl Shown {
+    /// Waits for an open page to ask once more, so that it can show how the job has ended.
+    pub(super) async fn await_last_look(&self) {
+        let end = Instant::now();
+        while lock(&self.watched).is_some_and(|at| at < end && at.elapsed() < secs(2)) {
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+
     pub(super) fn new(job: Arc<dyn Steering>) -> Self {
         let store = LetterStore::new(&job.run().state, job.run().info.name);
         let (report, mut history) = (job.report(), History::default());
@@ -84,6 +94,7 @@ impl Shown {
         Shown {
             indexer: Indexer::new(store.clone(), flows),
             history: Mutex::new(history),
+            watched: Mutex::default(),
             reading: Lane::new(4, secs(30)),
             writing: Lane::new(1, mins(10)),
             steering: Lane::new(2, secs(10)),

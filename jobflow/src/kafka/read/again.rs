@@ -28,7 +28,7 @@ pub(super) fn decode<'a, T>(
         let unreachable = || format!("cannot fetch its key and headers from {brokers}");
         let tap = feed.as_ref().and_then(|feed| {
             let waker = Waker::noop().clone();
-            feed.tap(&partition, Some(offset), waker).ok()
+            feed.tap(&partition, offset, waker).ok()
         });
         let tap = tap.ok_or_else(unreachable)?;
         let deadline = Instant::now() + brokers.timeout;

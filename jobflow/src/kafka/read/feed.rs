@@ -57,11 +57,11 @@ impl Feed {
         })
     }
 
-    /// Starts to fetch from `next`, or from the earliest. It waits for no broker.
+    /// Starts to fetch from `next`. It waits for no broker.
     pub(super) fn tap(
         self: &Arc<Self>,
         partition: &Partition,
-        next: Option<i64>,
+        next: i64,
         waker: Waker,
     ) -> Result<Tap, ConnectorError> {
         let consumer = &self.cluster.consumer;
@@ -69,7 +69,7 @@ impl Feed {
         let queue = consumer.split_partition_queue(&partition.topic, partition.number);
         let mut queue = queue.ok_or_else(|| format!("cannot make a queue for {partition}"))?;
         queue.set_nonempty_callback(move || waker.wake_by_ref());
-        let offset = next.map_or(Offset::Beginning, Offset::Offset);
+        let offset = Offset::Offset(next);
         consumer.incremental_assign(&list_of([(partition, offset)])?)?;
         Ok(Tap {
             queue,

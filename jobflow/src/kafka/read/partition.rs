@@ -23,6 +23,8 @@ pub(super) struct PartitionReader<T> {
     cursor: Cursor,
     decoder: Decoder<T>,
     state: State,
+    /// The earliest offset as last seen. Left to find it, the client would idle for half a second.
+    earliest: i64,
     /// Where the partition ended when the flow started, until that is reached.
     backlog_end: Option<i64>,
     locator: Arc<dyn Locator>,
@@ -64,6 +66,7 @@ impl<T: Record> PartitionReader<T> {
             backlog_end: watch.survey.highs.get(&cursor.partition).copied(),
             locator: Arc::new(cursor.partition.clone()),
             state: State::Resting,
+            earliest: cursor.first,
             edition: 0,
             subtask: subtask.clone(),
             cursor,
@@ -126,8 +129,9 @@ impl<T: Record> PartitionReader<T> {
     fn fetch(&mut self) -> Result<(), ConnectorError> {
         if !self.cursor.has_ended() {
             let (feed, waker) = (self.watch.feed(&self.subtask)?, self.subtask.waker.clone());
+            let offset = self.cursor.next.unwrap_or(self.earliest);
             self.state = State::Fetching {
-                tap: feed.tap(&self.cursor.partition, self.cursor.next, waker)?,
+                tap: feed.tap(&self.cursor.partition, offset, waker)?,
                 is_drained: false,
             };
         }
@@ -250,6 +254,7 @@ impl<T: Record> PartitionReader<T> {
             out.reject_request(&self.cursor.partition.to_string(), &what.into());
             self.cursor.next = Some(low);
         }
+        self.earliest = low;
         self.fetch()?;
         Ok(Status::Ready)
     }

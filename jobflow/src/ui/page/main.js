@@ -30,7 +30,7 @@ function draw() {
 /** A request starts only when the one before has ended, so a slow job is not pressed harder. */
 async function poll() {
   try {
-    const [latest, history] = await Promise.all([get("status"), !route().view && get("history")]);
+    const [latest, history] = await Promise.all([get("status", { watching: "true" }), !route().view && get("history")]);
     const isSameRun = latest.report.seconds >= (status()?.report.seconds ?? 0);
     const earlier = state.statuses.filter(({ now }) => isSameRun && latest.now - now < FRESH_MS);
     Object.assign(state, {

@@ -26,6 +26,7 @@ fn a_job_is_paused_resumed_saved_and_stopped() {
     wait_until(|| job.process.try_wait().unwrap().is_some());
     assert!(job.process.wait().unwrap().success());
     page.sees("header", "stopped");
+    page.sees(".banner", "The job has ended");
     page.sees(".banner", "This is how it stood");
     assert_eq!(page.count("header button[aria-disabled=true]"), 2);
 }

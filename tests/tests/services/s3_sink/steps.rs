@@ -48,10 +48,11 @@ fn it_keeps_the_contract_of_a_sink() {
 }
 
 type Parts = <Files as Sink<String>>::Commit;
+type Checkpoints = Vec<(u64, Vec<Parts>)>;
 
 /// It recovers as if the crash had come before the third checkpoint was stored.
 #[derive(Clone)]
-struct LosesTheThird(Files, Arc<Mutex<Vec<(u64, Vec<Parts>)>>>);
+struct LosesTheThird(Files, Arc<Mutex<Checkpoints>>);
 
 impl Sink<String> for LosesTheThird {
     type Commit = Parts;
