@@ -206,7 +206,7 @@ impl<'a, T: Record> Emitter<'a, T> {
         })
     }
 
-    /// Some types show their masked fields only when they are given data.
+    /// A type's own decoding may meet masked values that its fields do not show, as behind a `Mutex`.
     fn notice_masks(&mut self) {
         if mask::take_met() {
             self.shell.reads_masked = Some(true);

@@ -99,6 +99,12 @@ enum Tagged {
     Person { name: Masked<String> },
 }
 
+#[derive(Serialize, Deserialize)]
+struct Flat {
+    #[serde(flatten)]
+    person: Person<Option<Masked<String>>>,
+}
+
 /// The letters that a source makes of a text, which holds `SECRET`.
 fn check_input<T: Record>(text: &str, source: fn(&Env, &Path) -> Stream<T>, errors: &[&str]) {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -126,9 +132,14 @@ fn input_that_does_not_decode_is_hidden_whole() {
         ],
     );
     check_input(
-        "{\"type\":\"Person\",\"name\":\"a\"}\n{\"type\":\"SECRET\"}\n",
+        "{\"type\":\"SECRET\"}\n",
         |env, path| env.source(Files::json_lines::<Tagged>(path)),
         &["unknown variant ***"],
+    );
+    check_input(
+        "{\"name\":\"SECRET\n",
+        |env, path| env.source(Files::json_lines::<Flat>(path)),
+        &["EOF while parsing"],
     );
     check_input(
         "SECRET\n",

@@ -1,18 +1,20 @@
 //! Values that are kept, sent and written as they are, but never shown.
 
-mod probe;
+mod mark;
 mod secrets;
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::marker::PhantomData;
 use std::str::FromStr;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::codec;
-pub(crate) use probe::has_masked_field;
+use mark::Mark;
+pub(crate) use mark::has_masked_field;
 pub(crate) use secrets::{Secrets, without_quotations};
 
 /// What is shown in the place of a masked value.
@@ -44,12 +46,12 @@ thread_local! {
 /// # Ok::<(), serde_json::Error>(())
 /// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Masked<T>(T);
+pub struct Masked<T>(T, Mark);
 
 impl<T> Masked<T> {
     /// Marks a value.
     pub const fn new(value: T) -> Self {
-        Masked(value)
+        Masked(value, PhantomData)
     }
 
     /// The value itself. A copy of it is not masked.
@@ -65,7 +67,7 @@ impl<T> Masked<T> {
 
 impl<T> From<T> for Masked<T> {
     fn from(value: T) -> Self {
-        Masked(value)
+        Masked::new(value)
     }
 }
 
@@ -73,7 +75,7 @@ impl<T: FromStr> FromStr for Masked<T> {
     type Err = T::Err;
 
     fn from_str(text: &str) -> Result<Self, T::Err> {
-        text.parse().map(Masked)
+        text.parse().map(Masked::new)
     }
 }
 
@@ -105,7 +107,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Masked<T> {
             Cow::Borrowed(_) => error,
             Cow::Owned(message) => D::Error::custom(message),
         };
-        T::deserialize(deserializer).map(Masked).map_err(discreet)
+        T::deserialize(deserializer)
+            .map(Masked::new)
+            .map_err(discreet)
     }
 }
 
