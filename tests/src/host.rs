@@ -22,12 +22,19 @@ pub fn free_addresses(count: usize) -> Vec<String> {
     (0..count).map(address).collect()
 }
 
+const HOST_VARIABLE: &str = "JOBFLOW_TEST_HOST";
+
+/// Whether [`run_on_host`] uses one process.
+pub fn is_embedded() -> bool {
+    std::env::var_os(HOST_VARIABLE).is_none()
+}
+
 /// Runs a job with this many subtasks in all. `runner` is called for each process.
 pub fn run_on_host<J: Job>(
     parallelism: usize,
     runner: impl Fn() -> Runner<J>,
 ) -> Result<Report, StartError> {
-    match std::env::var("JOBFLOW_TEST_HOST").as_deref() {
+    match std::env::var(HOST_VARIABLE).as_deref() {
         Err(_) => runner().parallelism(parallelism).run(),
         #[cfg(feature = "cluster")]
         Ok("cluster") => {

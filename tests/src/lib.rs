@@ -23,7 +23,7 @@ use jobflow::{Counts, DeadLetter, Record, Report};
 pub use api::{Api, Reply};
 pub use command::{Exited, Program, files_in};
 pub use deadline::{PATIENCE, in_time, wait_until};
-pub use host::{free_addresses, run_on_host};
+pub use host::{free_addresses, is_embedded, run_on_host};
 pub use ledger::Ledger;
 pub use link::Link;
 #[cfg(unix)]

@@ -7,7 +7,7 @@ use std::thread;
 
 use jobflow::StartError;
 use jobflow::prelude::*;
-use jobflow_tests::{Blank, PATIENCE, in_time, run};
+use jobflow_tests::{Blank, PATIENCE, in_time, is_embedded, run};
 
 type Flow = fn(&Env);
 
@@ -184,7 +184,9 @@ fn a_source_runs_only_a_bounded_way_ahead_of_a_slow_consumer() {
         .parallelism(1)
     });
     assert_eq!(ran.counts("filter").filtered, 1_000_000);
-    assert!(lead.lock().unwrap().1 < 100_000, "{lead:?}");
+    // Between processes a further megabyte may be on its way, at five bytes a record.
+    let most = if is_embedded() { 100_000 } else { 350_000 };
+    assert!(lead.lock().unwrap().1 < most, "{lead:?}");
 }
 
 #[test]

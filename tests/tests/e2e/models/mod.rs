@@ -70,8 +70,7 @@ struct Case {
 fn check(count: u64, make: impl Fn(&mut Rng) -> Case) {
     let rounds = std::env::var("MODEL_ROUNDS").map_or(1, |text| text.parse().unwrap());
     // A cluster takes far longer to start, and the runs that are broken off are embedded ones.
-    let is_embedded = std::env::var_os("JOBFLOW_TEST_HOST").is_none();
-    let count = if is_embedded {
+    let count = if jobflow_tests::is_embedded() {
         count
     } else {
         count.div_ceil(5)
