@@ -70,7 +70,8 @@ struct Case {
 fn check(count: u64, make: impl Fn(&mut Rng) -> Case) {
     let rounds = std::env::var("MODEL_ROUNDS").map_or(1, |text| text.parse().unwrap());
     // A cluster takes far longer to start, and the runs that are broken off are embedded ones.
-    let count = if jobflow_tests::is_embedded() {
+    let is_embedded = jobflow_tests::is_embedded();
+    let count = if is_embedded {
         count
     } else {
         count.div_ceil(5)
