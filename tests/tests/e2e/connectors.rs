@@ -355,7 +355,9 @@ fn splits_that_are_found_later_have_their_own_watermarks_and_leave_the_checkpoin
         );
     });
     shelves.count.store(3, SeqCst);
-    assert_eq!(counts.take_at_least(2, PATIENCE), [(0, 10), (10, 10)]);
+    let mut first = counts.take_at_least(2, PATIENCE);
+    first.sort_unstable();
+    assert_eq!(first, [(0, 10), (10, 10)]);
     shelves.count.store(4, SeqCst);
     assert_eq!(counts.take_at_least(1, PATIENCE), [(20, 10)]);
     wait_until(|| *shelves.splits.lock().unwrap() == [Place::Scout(4)]);
