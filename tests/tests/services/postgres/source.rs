@@ -176,12 +176,17 @@ fn lookups_wait_for_a_table_that_a_query_feeds() {
 #[test]
 fn a_query_is_read_no_faster_than_the_flow_takes_it() {
     with_database("", |database| {
-        let runner = database.runner(|env, it| {
-            let endless = "SELECT generate_series(1, 1e15::bigint)";
+        let (tell, told) = std::sync::mpsc::sync_channel(1);
+        let runner = database.runner(move |env, it| {
+            let (endless, tell) = ("SELECT generate_series(1, 1e15::bigint)", tell.clone());
             env.source(Postgres::query::<i64>(&it.url, endless))
-                .for_each(|_| ());
+                .for_each(move |_| {
+                    let _ = tell.try_send(());
+                });
         });
         let running = runner.start().unwrap();
+        // A flow that is paused before its first poll never sends the query.
+        told.recv().unwrap();
         assert!(running.pause("flow"));
         let sessions = "FROM pg_stat_activity
             WHERE datname = current_database() AND application_name = 'jobflow source'";
