@@ -4,6 +4,25 @@
 //! that catches its errors and panics on the subtask where they happen. By default the record is
 //! then kept, with its error, as a dead letter, and the flow goes on.
 //!
+//! ```
+//! use jobflow::prelude::*;
+//!
+//! #[derive(Job)]
+//! struct Numbers;
+//!
+//! #[job_flow(Numbers)]
+//! fn parse(env: &Env) {
+//!     env.from_iter(["1", "two", "3"].map(String::from))
+//!         .map(|text| text.parse::<u32>()?) // "two" becomes a dead letter
+//!         .print();
+//! }
+//!
+//! let state = tempfile::tempdir()?;
+//! let report = Runner::new(Numbers).state(state.path()).run()?;
+//! assert_eq!(report.outcome, Outcome::Finished);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! Flow authors need the [`prelude`]; start at [`Env`] and [`Stream`]. Authors of sources and sinks
 //! need [`connector`]. Unit tests of flows need [`testing`].
 

@@ -84,6 +84,13 @@ macro_rules! call_operators {
             }
 
             /// [`map_async`](Self::map_async) with a closure that returns a `Result`.
+            ///
+            /// ```
+            /// # jobflow::__doc_flow!(|env| {
+            #[doc = concat!("env.from_iter([\"1\", \"two\"].map(String::from))", $keyed)]
+            ///     .try_map_async(Call::new(), async |text| Ok(text.parse::<u32>()?))
+            /// # } => [1]);
+            /// ```
             #[track_caller]
             pub fn try_map_async<U: Record>(
                 self,
@@ -115,6 +122,13 @@ macro_rules! call_operators {
             }
 
             /// [`map_blocking`](Self::map_blocking) with a closure that returns a `Result`.
+            ///
+            /// ```
+            /// # jobflow::__doc_flow!(|env| {
+            #[doc = concat!("env.from_iter([\"1\", \"two\"].map(String::from))", $keyed)]
+            ///     .try_map_blocking(Call::new(), |text| Ok(text.parse::<u32>()?))
+            /// # } => [1]);
+            /// ```
             #[track_caller]
             pub fn try_map_blocking<U: Record>(
                 self,
@@ -151,6 +165,20 @@ macro_rules! call_operators {
             }
 
             /// [`map_blocking_with`](Self::map_blocking_with) with closures that return a `Result`.
+            ///
+            /// ```
+            /// # jobflow::__doc_flow!(|env| {
+            /// # struct Connection;
+            /// # impl Connection {
+            /// #     fn open() -> std::io::Result<Self> { Ok(Connection) }
+            /// #     fn stock_of(&mut self, item: u32) -> std::io::Result<u32> { Ok(item + 1) }
+            /// # }
+            #[doc = concat!("env.from_iter([7])", $keyed)]
+            ///     .try_map_blocking_with(Call::new(), || Ok(Connection::open()?), |db, item| {
+            ///         Ok(db.stock_of(*item)?)
+            ///     })
+            /// # } => [8]);
+            /// ```
             #[track_caller]
             pub fn try_map_blocking_with<C: 'static, U: Record>(
                 self,

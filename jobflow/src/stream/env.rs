@@ -83,6 +83,19 @@ impl Env {
     /// Makes a name for a further output of [`process`](crate::KeyedStream::process). Its closure
     /// writes there with [`emit_to`](crate::ProcessContext::emit_to), and [`Stream::side_output`]
     /// gives the records.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let large = env.side_output::<u32>();
+    /// let small = env.from_iter([7_u32, 900]).key_by(|n| *n).process(|_: &mut (), n, cx| match *n {
+    ///     ..100 => cx.emit(*n),
+    ///     _ => cx.emit_to(large, *n),
+    /// });
+    /// let large = small.side_output(large);
+    /// small.for_each(|_| ());
+    /// large
+    /// # } => [900]);
+    /// ```
     #[track_caller]
     pub fn side_output<V: Record>(&self) -> SideOutput<V> {
         let sides = &mut self.graph.borrow_mut().unread_sides;

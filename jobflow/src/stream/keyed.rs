@@ -52,6 +52,14 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// [`aggregate`](Self::aggregate) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .key_by(|_| 'a')
+    ///     .try_aggregate(|text| Ok(Sum(text.parse::<u32>()?)))
+    /// # } => [('a', Sum(4))]);
+    /// ```
     #[track_caller]
     pub fn try_aggregate<A: Aggregate>(
         self,
@@ -79,6 +87,14 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// [`reduce`](Self::reduce) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([200_u8, 100, 50]) // 100 becomes a dead letter
+    ///     .key_by(|_| 'a')
+    ///     .try_reduce(|sum, n| Ok(sum.checked_add(*n).ok_or("too large")?))
+    /// # } => [('a', 250)]);
+    /// ```
     #[track_caller]
     pub fn try_reduce(
         self,

@@ -25,6 +25,14 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`key_by`](Self::key_by) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_key_by(|text| Ok(text.parse::<u32>()? % 2))
+    ///     .count()
+    /// # } => [(1, 2)]);
+    /// ```
     #[track_caller]
     pub fn try_key_by<K: Key>(
         self,
@@ -52,6 +60,14 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`key_by_ref`](Self::key_by_ref) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([Some('a'), None, Some('a')])
+    ///     .try_key_by_ref(|user| Ok(user.as_ref().ok_or("no user")?))
+    ///     .count()
+    /// # } => [('a', 2)]);
+    /// ```
     #[track_caller]
     pub fn try_key_by_ref<K: Key>(
         self,

@@ -44,6 +44,17 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// [`map_with_state`](Self::map_with_state) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .key_by(|_| 'a')
+    ///     .try_map_with_state(|sum: &mut u32, text| {
+    ///         *sum += text.parse::<u32>()?;
+    ///         Ok(*sum)
+    ///     })
+    /// # } => [1, 4]);
+    /// ```
     #[track_caller]
     pub fn try_map_with_state<S: State + Default, U: Record>(
         self,
@@ -92,6 +103,18 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// [`process`](Self::process) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .key_by(|_| 'a')
+    ///     .try_process(|sum: &mut u32, text, cx| {
+    ///         *sum += text.parse::<u32>()?;
+    ///         cx.emit(*sum);
+    ///         Ok(())
+    ///     })
+    /// # } => [1, 4]);
+    /// ```
     #[track_caller]
     pub fn try_process<S: State + Default, U: Record>(
         self,
@@ -132,6 +155,16 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// [`with_timers`](Self::with_timers) for the wall clock alone, which needs no `event_time`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(['a', 'b'])
+    ///     .key_by(|order| *order)
+    ///     .with_wall_timers()
+    ///     .process(|_: &mut (), _order, cx| cx.set_wall_timer(cx.now() + 60_000))
+    ///     .on_timer(|_, _timer, cx| cx.emit(*cx.key())) // in a minute, or when the input ends
+    /// # } => ['a', 'b']);
+    /// ```
     pub fn with_wall_timers(self) -> WithTimers<K, T, WallTimers> {
         WithTimers(self, PhantomData)
     }
@@ -151,6 +184,17 @@ pub struct AwaitsTimer<K, S, U, Timers> {
 
 impl<K: Key, T: Record, Timers: 'static> WithTimers<K, T, Timers> {
     /// As [`KeyedStream::process`], with a context that can set timers.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([('a', 1), ('a', 4)])
+    ///     .event_time(|click| click.1)
+    ///     .key_by(|click| click.0)
+    ///     .with_timers()
+    ///     .process(|_: &mut (), _click, cx| cx.set_timer(cx.time() + 10))
+    ///     .on_timer(|_, timer, cx| cx.emit(timer.time))
+    /// # } => [11, 14]);
+    /// ```
     #[track_caller]
     pub fn process<S: State + Default, U: Record>(
         self,
@@ -163,6 +207,20 @@ impl<K: Key, T: Record, Timers: 'static> WithTimers<K, T, Timers> {
     }
 
     /// [`process`](Self::process) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .event_time(|_| 0)
+    ///     .key_by(|_| 'a')
+    ///     .with_timers()
+    ///     .try_process(|_: &mut (), delay, cx| {
+    ///         cx.set_timer(cx.time() + delay.parse::<i64>()?);
+    ///         Ok(())
+    ///     })
+    ///     .on_timer(|_, timer, cx| cx.emit(timer.time))
+    /// # } => [1, 3]);
+    /// ```
     #[track_caller]
     pub fn try_process<S: State + Default, U: Record>(
         self,
@@ -191,6 +249,20 @@ impl<K: Key, S: State + Default, U: Record, Timers: 'static> AwaitsTimer<K, S, U
     /// and the time.
     ///
     /// When the input ends, the timers that are still set fire, and cannot set more.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([('a', 1), ('a', 4)])
+    ///     .event_time(|click| click.1)
+    ///     .key_by(|click| click.0)
+    ///     .with_timers()
+    ///     .process(|clicks: &mut u32, _click, cx| {
+    ///         *clicks += 1;
+    ///         cx.set_timer(10); // a key has one timer for each time
+    ///     })
+    ///     .on_timer(|clicks, _timer, cx| cx.emit((*cx.key(), *clicks)))
+    /// # } => [('a', 2)]);
+    /// ```
     pub fn on_timer(
         self,
         call: impl Fn(&mut S, Timer, &mut ProcessContext<'_, K, U, Timers>) + Send + Sync + 'static,
@@ -202,6 +274,23 @@ impl<K: Key, S: State + Default, U: Record, Timers: 'static> AwaitsTimer<K, S, U
     }
 
     /// [`on_timer`](Self::on_timer) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([('a', 1), ('a', 4)])
+    ///     .event_time(|click| click.1)
+    ///     .key_by(|click| click.0)
+    ///     .with_timers()
+    ///     .process(|clicks: &mut u32, _click, cx| {
+    ///         *clicks += 1;
+    ///         cx.set_timer(10);
+    ///     })
+    ///     .try_on_timer(|clicks, _timer, cx| {
+    ///         cx.emit(u8::try_from(*clicks)?);
+    ///         Ok(())
+    ///     })
+    /// # } => [2]);
+    /// ```
     pub fn try_on_timer(
         self,
         call: impl Fn(&mut S, Timer, &mut ProcessContext<'_, K, U, Timers>) -> Result<(), Failure>

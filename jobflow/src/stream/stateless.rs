@@ -25,6 +25,13 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`map`](Self::map) with a closure that returns a `Result`, for use without the macros.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_map(|text| Ok(text.parse::<u32>()?))
+    /// # } => [1, 3]);
+    /// ```
     #[track_caller]
     pub fn try_map<U: Record>(
         self,
@@ -46,6 +53,13 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`filter`](Self::filter) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_filter(|text| Ok(text.parse::<u32>()? > 1))
+    /// # } => ["3"]);
+    /// ```
     #[track_caller]
     pub fn try_filter(
         self,
@@ -70,6 +84,13 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`filter_map`](Self::filter_map) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_filter_map(|text| Ok(text.parse::<u32>()?.checked_sub(2)))
+    /// # } => [1]);
+    /// ```
     #[track_caller]
     pub fn try_filter_map<U: Record>(
         self,
@@ -98,6 +119,13 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`flat_map`](Self::flat_map) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_flat_map(|text| Ok(0..text.parse::<u32>()?))
+    /// # } => [0, 0, 1, 2]);
+    /// ```
     #[track_caller]
     pub fn try_flat_map<I: IntoIterator<Item: Record>>(
         self,
@@ -107,6 +135,17 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`flat_map`](Self::flat_map) with a closure that hands its outputs to a [`Collector`].
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1 2", "3 four"].map(String::from)).flat_map_into(|line, out| {
+    ///     for word in line.split(' ') {
+    ///         out.push(word.parse::<u32>()?); // "four" takes the 3 back
+    ///     }
+    ///     Ok(())
+    /// })
+    /// # } => [1, 2]);
+    /// ```
     #[track_caller]
     pub fn flat_map_into<U: Record>(
         self,
@@ -132,6 +171,15 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`inspect`](Self::inspect) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([5, -1]).try_inspect(|n| match *n < 0 {
+    ///     true => Err("negative".into()),
+    ///     false => Ok(()),
+    /// })
+    /// # } => [5]);
+    /// ```
     #[track_caller]
     pub fn try_inspect(
         self,
@@ -156,6 +204,13 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`enrich`](Self::enrich) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_enrich(|text| Ok(text.parse::<u32>()?))
+    /// # } => [("1".to_owned(), 1), ("3".to_owned(), 3)]);
+    /// ```
     #[track_caller]
     pub fn try_enrich<U: Record>(
         self,
@@ -192,6 +247,15 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`map_with`](Self::map_with) with closures that return a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([1, 2]).try_map_with(
+    ///     || Ok("100".parse::<u8>()?),
+    ///     |step, n| Ok(step.checked_mul(n + 1).ok_or("too large")?),
+    /// )
+    /// # } => [200]);
+    /// ```
     #[track_caller]
     pub fn try_map_with<R: 'static, U: Record>(
         self,
@@ -237,6 +301,13 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`for_each`](Self::for_each) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// use std::io::Write;
+    /// env.from_iter(1..=3).try_for_each(|n| Ok(writeln!(std::io::stderr(), "got {n}")?));
+    /// # });
+    /// ```
     #[track_caller]
     pub fn try_for_each(
         self,

@@ -19,6 +19,13 @@ pub struct Table<K, R> {
 impl<T: Record> Stream<T> {
     /// Makes a table of this stream, in which a record replaces the one before it with the same key.
     /// It suits what is small and may change, such as a price list or rules.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let prices = env.from_iter([('a', 10), ('a', 12)]).table(|price| price.0);
+    /// env.from_iter(['a']).lookup(&prices, |item, prices| prices.get(item).map(|price| price.1))
+    /// # } => [('a', Some(12))]);
+    /// ```
     #[track_caller]
     pub fn table<K: Key>(self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> Table<K, T>
     where
@@ -28,6 +35,14 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`table`](Self::table) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let names = env.from_iter(["ann", ""].map(String::from))
+    ///     .try_table(|name| Ok(name.chars().next().ok_or("no initial")?));
+    /// env.from_iter(['a']).lookup(&names, |initial, names| names.get(initial).cloned())
+    /// # } => [('a', Some("ann".to_owned()))]);
+    /// ```
     #[track_caller]
     pub fn try_table<K: Key>(
         self,
@@ -75,6 +90,14 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`lookup`](Self::lookup) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let prices = env.from_iter([('a', 10), ('b', 20)]).table(|price| price.0);
+    /// env.from_iter(['b', 'x'])
+    ///     .try_lookup(&prices, |item, prices| Ok(prices.get(item).ok_or("no price")?.1))
+    /// # } => [('b', 20)]);
+    /// ```
     #[track_caller]
     pub fn try_lookup<K: Key, R: Record + Sync, U: Record>(
         self,

@@ -33,6 +33,16 @@ impl<T: Record> Stream<T> {
     }
 
     /// [`event_time`](Self::event_time) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .try_event_time(|text| Ok(text.parse::<i64>()?))
+    ///     .window(Tumbling::of(millis(10)))
+    ///     .count()
+    ///     .map(|result| result.value)
+    /// # } => [2]);
+    /// ```
     #[track_caller]
     pub fn try_event_time<E: EventTime>(
         self,
@@ -75,6 +85,18 @@ impl<T: Record> Stream<T> {
     /// that it does not hold the watermark back. What it gives later may then be late.
     ///
     /// Time in which the flow pushed back on the source does not make a split idle.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([1_000, 2_000])
+    ///     .event_time(|time| *time)
+    ///     .out_of_order(secs(5))
+    ///     .idle_after(secs(30))
+    ///     .window(Tumbling::of(mins(1)))
+    ///     .count()
+    ///     .map(|result| result.value)
+    /// # } => [2]);
+    /// ```
     #[track_caller]
     pub fn idle_after(self, time: Duration) -> Self {
         (self.tip).set_option("idle_after", &["event_time"], |options| {
@@ -88,6 +110,14 @@ impl<T: Record> Stream<T> {
     /// records late.
     ///
     /// The default is 15 minutes on an endless input, and no limit on a bounded one.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["2020-01-01T09:00:00Z", "2920-01-01T09:00:00Z"].map(String::from))
+    ///     .event_time(|text| text.parse::<jiff::Timestamp>()?)
+    ///     .max_future(hours(1))
+    /// # } => ["2020-01-01T09:00:00Z"]);
+    /// ```
     #[track_caller]
     pub fn max_future(self, lead: Duration) -> Self {
         (self.tip).set_option("max_future", &["event_time"], |options| {

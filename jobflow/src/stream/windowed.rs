@@ -146,6 +146,16 @@ impl<K: Key, T: Record> WindowedStream<K, T> {
     }
 
     /// [`aggregate`](Self::aggregate) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter(["1", "two", "3"].map(String::from))
+    ///     .event_time(|_| 0)
+    ///     .window(Tumbling::of(secs(1)))
+    ///     .try_aggregate(|text| Ok(Sum(text.parse::<u32>()?)))
+    ///     .map(|result| result.value.0)
+    /// # } => [4]);
+    /// ```
     #[track_caller]
     pub fn try_aggregate<A: Aggregate>(
         self,
@@ -179,6 +189,16 @@ impl<K: Key, T: Record + Clone> WindowedStream<K, T> {
     }
 
     /// [`reduce`](Self::reduce) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([(1, 200_u8), (2, 100), (3, 50)]) // 100 becomes a dead letter
+    ///     .event_time(|sale| sale.0)
+    ///     .window(Tumbling::of(secs(1)))
+    ///     .try_reduce(|sum, sale| Ok((sale.0, sum.1.checked_add(sale.1).ok_or("too large")?)))
+    ///     .map(|result| result.value.1)
+    /// # } => [250]);
+    /// ```
     #[track_caller]
     pub fn try_reduce(
         self,
@@ -208,6 +228,16 @@ impl<K: Key, T: Record + Clone> WindowedStream<K, T> {
     }
 
     /// [`apply`](Self::apply) with a closure that returns a `Result`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// env.from_iter([1, 4, 15])
+    ///     .event_time(|time| *time)
+    ///     .window(Tumbling::of(millis(10)))
+    ///     .try_apply(|_key, _window, times| Ok(times.get(1).ok_or("only one")? - times[0]))
+    ///     .map(|gap| gap.value)
+    /// # } => [3]);
+    /// ```
     #[track_caller]
     pub fn try_apply<U: Record>(
         self,
@@ -237,6 +267,18 @@ impl<K: Key, T: Record + Clone> WindowedStream<K, T> {
     }
 
     /// [`join`](Self::join), in which a record that has no partner is paired with `None`.
+    ///
+    /// ```
+    /// # jobflow::__doc_flow!(|env| {
+    /// let clicks = env.from_iter([('a', 8)]).event_time(|click| click.1);
+    /// env.from_iter([('a', 2), ('a', 12)])
+    ///     .event_time(|view| view.1)
+    ///     .key_by(|view| view.0)
+    ///     .window(Tumbling::of(millis(10)))
+    ///     .left_join(clicks.key_by(|click| click.0))
+    ///     .map(|pair| pair.value)
+    /// # } => [(('a', 2), Some(('a', 8))), (('a', 12), None)]);
+    /// ```
     #[track_caller]
     pub fn left_join<R: Record + Clone>(
         self,
