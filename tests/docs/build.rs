@@ -11,7 +11,10 @@ fn main() -> io::Result<()> {
     for entry in fs::read_dir("../../docs")? {
         let page = entry?.path();
         let lacks_feature = page.ends_with("kafka.md") && !cfg!(feature = "kafka");
-        if page.extension().is_some_and(|found| found == "md") && !lacks_feature {
+        if page.ends_with("tutorial.md") {
+            let (_, program) = blocks(&read(&page)?).swap_remove(0);
+            tests += &tests_of(&page, &program, "Till")?;
+        } else if page.extension().is_some_and(|found| found == "md") && !lacks_feature {
             tests += &tests_of(&page, &context, "Orders")?;
         }
     }
@@ -27,13 +30,8 @@ fn read(path: impl AsRef<Path>) -> io::Result<String> {
 fn tests_of(page: &Path, context: &str, job: &str) -> io::Result<String> {
     let name = page.file_stem().unwrap_or_default().to_string_lossy();
     let name = name.to_lowercase().replace('-', "_");
-    let text = read(page)?;
-    let mut lines = text.lines().zip(1..);
     let mut tests = String::new();
-    while let Some((_, number)) = lines.find(|(line, _)| line.trim() == "```rust") {
-        let block = lines.by_ref().map(|(line, _)| line);
-        let block: Vec<_> = block.take_while(|line| line.trim() != "```").collect();
-        let block = block.join("\n");
+    for (number, block) in blocks(&read(page)?) {
         let test = format!(
             "````no_run\n{context}\n\
              #[operators]\n\
@@ -43,4 +41,17 @@ fn tests_of(page: &Path, context: &str, job: &str) -> io::Result<String> {
         tests += &format!("#[doc = {test:?}]\nmod {name}_line_{number} {{}}\n");
     }
     Ok(tests)
+}
+
+/// Each `rust` block, with its line. `#[test]` is dropped, as its function would not be compiled.
+fn blocks(text: &str) -> Vec<(usize, String)> {
+    let mut lines = text.lines().zip(1..);
+    let mut blocks = Vec::new();
+    while let Some((_, number)) = lines.find(|(line, _)| line.trim() == "```rust") {
+        let block = lines.by_ref().map(|(line, _)| line);
+        let block = block.take_while(|line| line.trim() != "```");
+        let block: Vec<_> = block.filter(|line| line.trim() != "#[test]").collect();
+        blocks.push((number, block.join("\n")));
+    }
+    blocks
 }
