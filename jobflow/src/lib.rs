@@ -60,6 +60,7 @@ mod sync;
 mod task;
 mod tcp;
 pub mod testing;
+mod threads;
 mod time;
 #[cfg(feature = "ui")]
 mod ui;

@@ -11,11 +11,12 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 #[cfg(feature = "cluster")]
 use super::cluster::{self, Cluster, Door, Follower};
 use super::supervisor::{JobRun, Slot, Status, Supervisor};
-use super::worker::{STACK_BYTES, Worker};
+use super::worker::Worker;
 use super::{Connectors, History, Home, Opening, Report, Run, Shelf, StartError, watchdog};
 use crate::checkpoint::CheckpointError;
 use crate::plan::Plan;
 use crate::shell::CapturePanics;
+use crate::threads;
 
 /// A job that has been started. Dropping this stops the job and waits for it.
 #[must_use = "dropping this stops the job; call `wait` to let it finish"]
@@ -78,11 +79,7 @@ impl Running {
     }
 
     pub(super) fn start(run: Run, plans: Vec<Plan>) -> Result<Self, StartError> {
-        // Starting waits for disks and servers, which the thread of an async runtime must not do.
-        let starter = thread::Builder::new().stack_size(STACK_BYTES);
-        let starter = starter.spawn(|| Running::launch(run, plans));
-        let outcome = starter.map_err(StartError::Thread)?.join();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        threads::run_apart(|| Running::launch(run, plans)).map_err(StartError::Thread)?
     }
 
     fn launch(run: Run, plans: Vec<Plan>) -> Result<Self, StartError> {
@@ -146,13 +143,13 @@ impl Running {
         let running = Running::new(job.clone(), over);
         let spawned = supervisors.into_iter().try_for_each(|supervisor| {
             let (job, alive) = (job.clone(), alive.clone());
-            let thread = thread::Builder::new().name(supervisor.attempt.flow.plan.flow.clone());
+            let thread = threads::for_user_code(&supervisor.attempt.flow.plan.flow);
             let body = move || {
                 let _alive = alive;
                 let _quiet = CapturePanics::start();
                 supervisor.supervise(&job);
             };
-            thread.stack_size(STACK_BYTES).spawn(body).map(drop)
+            thread.spawn(body).map(drop)
         });
         drop(alive);
         spawned.map(|()| running).map_err(StartError::Thread)

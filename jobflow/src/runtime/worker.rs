@@ -9,10 +9,8 @@ use std::time::Instant;
 use crate::operator::Fatal;
 use crate::shell::{CapturePanics, guard};
 use crate::task::{Ending, FlowRun, Notice, Polled, Task, Wiring};
+use crate::threads;
 use crate::time::Now;
-
-/// As much as a main thread has, so that code which works there works in a closure.
-pub(super) const STACK_BYTES: usize = 8 << 20;
 
 /// What else a worker's thread has to do.
 pub(crate) trait Host {
@@ -83,7 +81,7 @@ impl Worker {
 
     pub(super) fn thread(&self, flow: &FlowRun) -> thread::Builder {
         let name = format!("{}-{}", flow.plan.flow, self.index);
-        thread::Builder::new().name(name).stack_size(STACK_BYTES)
+        threads::for_user_code(name)
     }
 
     /// Returns at once if it has been woken since the last call. Only one thread may call it.

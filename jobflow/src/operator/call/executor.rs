@@ -24,6 +24,7 @@ use crate::connector::ConnectorError;
 use crate::operator::Fatal;
 use crate::record::Record;
 use crate::shell::{CapturePanics, Failure, Kind, guard};
+use crate::threads;
 
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     let mut builder = Builder::new_multi_thread();
@@ -152,11 +153,8 @@ impl<T: Record + Sync, U: Record> Threaded<T, U> {
             drop(answer);
             bell.wake();
         };
-        let thread = thread::Builder::new().name("jobflow-calls".to_owned());
-        thread
-            .stack_size(super::STACK_BYTES)
-            .spawn(serve)
-            .map_err(|error| cannot(&error))?;
+        let thread = threads::for_user_code("jobflow-calls");
+        thread.spawn(serve).map_err(|error| cannot(&error))?;
         Ok(Threaded {
             attempts,
             answers,

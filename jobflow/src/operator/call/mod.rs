@@ -33,9 +33,6 @@ use request::Identity;
 use settings::Rules;
 use stub::Stubbed;
 
-/// As much as a worker has. It is only reserved, so hundreds of threads cost little.
-const STACK_BYTES: usize = 8 << 20;
-
 type Spawn<T, U> = dyn Fn(Rules, Waker) -> Result<Box<dyn Executor<T, U>>, Fatal> + Send + Sync;
 
 /// What makes the calls.

@@ -3,7 +3,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
@@ -15,6 +14,7 @@ use super::request::{Request, on_behalf_of};
 use crate::record::Record;
 use crate::shell::{CapturePanics, Failure, Kind, guard};
 use crate::sync::lock;
+use crate::threads;
 
 /// A blocking call that times out cannot be stopped, and keeps its thread. With this many threads
 /// beyond the concurrency, new calls wait for one to come back.
@@ -105,11 +105,8 @@ impl<T: Record + Sync, U: Record> Pool<T, U> {
         let mut load = self.shared.load();
         if load.jobs >= load.threads && load.threads < self.most_threads {
             let shared = self.shared.clone();
-            let thread = thread::Builder::new().name("jobflow-blocking".to_owned());
-            (thread
-                .stack_size(super::STACK_BYTES)
-                .spawn(move || shared.serve()))
-            .map_err(|error| {
+            let thread = threads::for_user_code("jobflow-blocking");
+            thread.spawn(move || shared.serve()).map_err(|error| {
                 Failure::of_kind(
                     Kind::Infrastructure,
                     format!("cannot start a thread for calls: {error}"),

@@ -16,10 +16,10 @@ use super::facts::Facts;
 use super::link::{Key, Link, Side};
 use super::roster::Roster;
 use crate::plan::Plan;
-use crate::runtime::worker::STACK_BYTES;
 use crate::runtime::{ClusterReport, PeerChange, Run, StartError};
 use crate::shell::Retry;
 use crate::sync::lock;
+use crate::threads;
 use crate::time::{millis, secs};
 
 /// Beyond this many callers that have yet to prove the secret, the oldest is dropped. A peer needs
@@ -128,9 +128,7 @@ impl Door {
                 .take_while(|_| !door.is_shut.load(SeqCst))
             {
                 let (door, serve) = (door.clone(), serve.clone());
-                let thread = thread::Builder::new()
-                    .name("peer".to_owned())
-                    .stack_size(STACK_BYTES);
+                let thread = threads::for_user_code("peer");
                 let spawned = socket.and_then(|socket| {
                     let socket = door.note_stranger(socket);
                     // Junk is not worth a word, and a peer will call again.

@@ -1,15 +1,14 @@
 //! Carrying out an order for a flow that is not running.
 
-use std::thread;
-
 use super::sort::Sorter;
 use super::{Desk, Order, RedriveReport, Stay, ledger};
 use crate::checkpoint::Checkpoint;
 use crate::operator::Spread;
 use crate::runtime::basis::Basis;
-use crate::runtime::worker::{STACK_BYTES, Worker};
+use crate::runtime::worker::Worker;
 use crate::runtime::{Connectors, History, Home, Opening, Run, StartError};
 use crate::shell::CapturePanics;
+use crate::threads;
 
 pub(super) fn discard(order: &Order, flow: &str, home: &Home) -> Result<RedriveReport, StartError> {
     let checkpoint = home.checkpoints.latest()?.map(|(checkpoint, _)| checkpoint);
@@ -24,16 +23,11 @@ pub(super) fn redrive(
     flow: &str,
     home: Home,
 ) -> Result<RedriveReport, StartError> {
-    // It waits for disks and servers, which the thread of an async runtime must not do.
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(STACK_BYTES);
-        let work = thread.spawn_scoped(scope, move || {
-            let _quiet = CapturePanics::start();
-            resume(order, run, flow, &home)
-        });
-        let outcome = work.map_err(StartError::Thread)?.join();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    let work = move || {
+        let _quiet = CapturePanics::start();
+        resume(order, run, flow, &home)
+    };
+    threads::run_apart(work).map_err(StartError::Thread)?
 }
 
 fn resume(order: &Order, run: &Run, flow: &str, home: &Home) -> Result<RedriveReport, StartError> {
