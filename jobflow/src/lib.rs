@@ -66,6 +66,7 @@ mod time;
 mod ui;
 #[cfg(any(feature = "kafka", feature = "postgres"))]
 mod write_ahead;
+mod zone;
 
 pub use jobflow_macros::{Aggregate, DomainError, Job, State, job_flow, operators};
 

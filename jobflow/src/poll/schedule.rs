@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::time::{days, millis, mins};
+use crate::zone;
 
 /// The wall clock can be set, so a cron schedule looks at it again this often.
 const LONGEST_WAIT: Duration = mins(1);
@@ -37,11 +38,7 @@ impl Schedule {
             Timing::Cron(pattern) => {
                 let cron: Cron = (pattern.parse())
                     .map_err(|error| format!("{pattern:?} is not a cron pattern: {error}"))?;
-                let zone = zone.map_or(Ok(TimeZone::UTC), |name| {
-                    TimeZone::get(name).map_err(|_| {
-                        format!("{name:?} is not a time zone; name one like \"Europe/Paris\"")
-                    })
-                })?;
+                let zone = zone.map_or(Ok(TimeZone::UTC), zone::named)?;
                 match first_after(&cron, &zone, Timestamp::now().as_millisecond()) {
                     i64::MAX => Err(format!("the cron pattern {pattern:?} never comes due")),
                     _ => Ok(Schedule::Cron(Box::new(cron), zone, None)),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::{Clock, Grid, days, span};
+use crate::zone;
 
 /// More windows for each record than this are a mistake in units: each gives a result for each key.
 const MAX_OVERLAP: i64 = 1_000_000;
@@ -210,9 +211,7 @@ impl Outline {
                     "`in_zone` is for whole days; shift shorter windows with `offset`".into(),
                 );
             }
-            let unknown =
-                |_| format!("{name:?} is not a time zone; name one like \"Europe/Paris\"");
-            grid.zone = Some(TimeZone::get(&name).map_err(unknown)?);
+            grid.zone = Some(zone::named(&name)?);
         }
         Ok(Shape::Grid(grid, self.clock))
     }
