@@ -37,6 +37,8 @@ pub(crate) struct Coordinator {
     is_state_away: Cell<bool>,
     /// The last checkpoint, without its operators.
     pub(super) last: Checkpoint,
+    /// The plan's operators, with nothing counted or saved.
+    blank_operators: Vec<SavedOperator>,
     /// For each operator, how it stood then.
     pub(super) standings: Vec<Standing>,
     /// The counts in it, if this attempt made it and it left no sink with work in hand.
@@ -58,6 +60,7 @@ impl Coordinator {
         stop_deadline: Duration,
     ) -> Self {
         Coordinator {
+            blank_operators: identify(&flow.plan),
             flow,
             notices,
             store,
@@ -257,7 +260,7 @@ impl Coordinator {
             number: self.last.number + 1,
             time: Now::read().wall,
             stage: Stage::Running,
-            operators: identify(plan),
+            operators: self.blank_operators.clone(),
             ..self.last.clone()
         };
         for (index, operator) in checkpoint.operators.iter_mut().enumerate() {
