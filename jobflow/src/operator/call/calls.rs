@@ -1,27 +1,22 @@
-//! One subtask of a slow call: it takes records, starts their calls and settles what comes back.
-//!
-//! A barrier does not wait for calls. The records that have not gone out are state, and those that
-//! had no result yet are called again after a restore.
+//! One subtask of a slow call: it takes records, starts their calls and passes results on.
 
 use std::cmp::Reverse;
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::task::Waker;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::backlog::Backlog;
-use super::executor::{Answer, Attempt, Executor, Miss};
+use super::executor::{Attempt, Executor};
 use super::limits::{Admission, Limits};
 use super::request::{Identity, Provenance, Request};
 use super::settings::{Fallback, Rules};
+use super::settle::Stop;
 use crate::operator::key_by::KeyAccess;
-use crate::operator::{Context, Fatal, NO_SPLIT, Operator, Outcome, Signal, Step};
-use crate::record::{Batch, Key, Locator, Origin, Record};
-use crate::shell::{Directive, Failure, Hold, Kind, Subject, guard};
-use crate::state::{Restore, Saved, Saving, StateError};
+use crate::operator::{Context, Fatal, Operator, Outcome, Signal, Step};
+use crate::record::{Batch, Key, Record};
+use crate::shell::{Directive, Hold};
+use crate::state::{Restore, Saved, StateError};
 
 /// How many records a subtask takes beyond those that can be called, so that there is work past a
 /// slow record or a busy key.
@@ -45,53 +40,6 @@ pub(super) struct Calls<K, T, U> {
     pub(super) start: Option<Start<T, U>>,
     pub(super) executor: Option<Box<dyn Executor<T, U>>>,
     pub(super) running: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedCall<T, U> {
-    record: T,
-    time: Option<i64>,
-    origin: Option<Origin>,
-    attempts: u32,
-    /// None or one. An `Option` would not survive the codec if `U` were one too.
-    result: Vec<U>,
-}
-
-/// Why a subtask cannot go on.
-enum Stop {
-    Hold(Hold),
-    Fatal(Fatal),
-}
-
-impl From<Fatal> for Stop {
-    fn from(fatal: Fatal) -> Self {
-        Stop::Fatal(fatal)
-    }
-}
-
-fn is_outage(failure: &Failure, directive: Directive) -> bool {
-    use io::ErrorKind::{
-        AlreadyExists, InvalidData, InvalidFilename, InvalidInput, IsADirectory, NotADirectory,
-        NotFound,
-    };
-    let mut io_errors = failure
-        .chain()
-        .filter_map(|error| error.downcast_ref::<io::Error>());
-    let is_about_the_record = |error: &io::Error| {
-        matches!(
-            error.kind(),
-            AlreadyExists
-                | InvalidData
-                | InvalidFilename
-                | InvalidInput
-                | IsADirectory
-                | NotADirectory
-                | NotFound
-        )
-    };
-    directive == Directive::Wait
-        || failure.kind() == Kind::Timeout
-        || io_errors.any(|error| !is_about_the_record(error))
 }
 
 impl<K: Key, T: Record, U: Record> Calls<K, T, U> {
@@ -197,97 +145,6 @@ impl<K: Key, T: Record, U: Record> Calls<K, T, U> {
         Ok(())
     }
 
-    fn answer_untried(&mut self, cx: &mut Context) {
-        while self.fallback.is_some()
-            && let Some(Reverse(id)) = self.backlog.ready.pop()
-        {
-            let failure = Failure::of_kind(Kind::Unavailable, "the breaker is open");
-            if !matches!(self.fall_back(id, &failure, cx), Some(Ok(()))) {
-                self.backlog.declined.push(Reverse(id));
-            }
-        }
-    }
-
-    /// `None` if there is no fallback.
-    fn fall_back(
-        &mut self,
-        id: u64,
-        failure: &Failure,
-        cx: &mut Context,
-    ) -> Option<Result<(), Failure>> {
-        let (fallback, entry) = (self.fallback.as_ref()?, self.backlog.entry(id));
-        let fault = cx.shell.fault(failure, entry.attempts);
-        Some(
-            guard(|| fallback.0(&entry.request.record, &fault)).map(|result| {
-                cx.shell.meter.fallbacks.add(1);
-                self.backlog.finish(id, Some(result));
-            }),
-        )
-    }
-
-    fn settle(&mut self, (id, result): Answer<U>, cx: &mut Context) -> Result<(), Stop> {
-        let (now, entry) = (cx.shell.now.instant, self.backlog.entry(id));
-        let failure = match result {
-            Ok(result) => {
-                self.limits.judge(false, entry.is_probe, now);
-                self.backlog.finish(id, Some(result));
-                return Ok(());
-            }
-            Err(Miss::NotTried(failure)) => return Err(Fatal::Failed(failure).into()),
-            Err(Miss::Failed(failure)) => failure,
-        };
-        entry.attempts = entry.attempts.saturating_add(1);
-        let directive = cx.shell.decide(&failure, entry.attempts);
-        if is_outage(&failure, directive) {
-            self.limits.judge(true, entry.is_probe, now);
-        }
-        if directive == Directive::Restart {
-            self.generation.fetch_add(1, SeqCst);
-        }
-        let Some(pause) = directive.pause_after(entry.attempts) else {
-            return self.give_up(id, &failure, directive, cx);
-        };
-        let subject = || Subject::of(&entry.request.record);
-        (cx.shell).note_retry(directive, &failure, entry.attempts, &subject);
-        if !(self.limits.is_open() && matches!(self.fall_back(id, &failure, cx), Some(Ok(())))) {
-            let entry = self.backlog.entry(id);
-            entry.failure = Some(failure);
-            entry.patience = (directive != Directive::Wait).then(|| now + self.rules.timeout);
-            self.backlog.rest(id, now + pause);
-        }
-        Ok(())
-    }
-
-    fn give_up(
-        &mut self,
-        id: u64,
-        failure: &Failure,
-        directive: Directive,
-        cx: &mut Context,
-    ) -> Result<(), Stop> {
-        let is_lettered = !matches!(
-            directive,
-            Directive::Skip | Directive::Stop | Directive::Escalate
-        );
-        // If the fallback fails too, it is the call's failure that the letter needs.
-        if is_lettered && matches!(self.fall_back(id, failure, cx), Some(Ok(()))) {
-            return Ok(());
-        }
-        let entry = self.backlog.entry(id);
-        let request = &entry.request;
-        let subject = || Subject {
-            origin: request.origin(),
-            event_time: request.time,
-            input: Some(0),
-            ..Subject::of(&request.record)
-        };
-        (cx.shell
-            .conclude(directive, failure, entry.attempts, &subject))
-        .map_err(Stop::Hold)?;
-        self.backlog.finish(id, None);
-        Ok(())
-    }
-
     /// Takes as many records as there is room for.
     fn take(&mut self, batch: &mut Batch, cx: &mut Context) -> Option<Hold> {
         // A flow that stops must get its halt past the queues, and then reads no more.
@@ -367,40 +224,10 @@ impl<K: Key, T: Record, U: Record> Operator for Calls<K, T, U> {
     }
 
     fn save(&mut self, _: &Context) -> Result<Option<Saved>, StateError> {
-        if self.backlog.entries.is_empty() {
-            return Ok(Some(Saved::default()));
-        }
-        let mut saving = Saving::new(&())?;
-        for entry in self.backlog.entries.values() {
-            let call = SavedCall {
-                record: &entry.request.record,
-                time: entry.request.time,
-                origin: entry.request.origin(),
-                attempts: entry.attempts,
-                result: entry.result.iter().collect(),
-            };
-            saving.add::<K, SavedCall<T, U>>(&entry.key, &call)?;
-        }
-        Ok(Some(saving.finish()))
+        self.backlog.save().map(Some)
     }
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
-        saved.entries(|&(), key, mut call: SavedCall<T, U>| {
-            let request = Request {
-                record: call.record,
-                time: call.time,
-                mark: call.origin.as_ref().map(|_| 0),
-                provenance: Arc::new(Provenance {
-                    locator: call
-                        .origin
-                        .map(|origin| Arc::new(origin) as Arc<dyn Locator>),
-                    lane: NO_SPLIT.into(),
-                    ticket: None,
-                    operator: self.identity.clone(),
-                }),
-            };
-            self.backlog
-                .add(key, request, call.attempts, call.result.pop());
-        })
+        self.backlog.restore(saved, &self.identity)
     }
 }

@@ -7,7 +7,9 @@ mod executor;
 mod limits;
 mod pool;
 mod request;
+mod saved;
 mod settings;
+mod settle;
 mod stub;
 
 use std::any::type_name;
