@@ -8,7 +8,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::DeadLetter;
-use super::pattern::pattern;
+use crate::logs::pattern::pattern;
 use crate::shell::{CodeSpan, Kind};
 
 /// How many errors of one operator are told apart: some hundreds of kilobytes.

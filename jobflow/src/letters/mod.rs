@@ -12,7 +12,6 @@ pub(crate) mod groups;
 #[cfg(feature = "ui")]
 pub(crate) mod index;
 mod letter;
-pub(crate) mod pattern;
 #[cfg(feature = "s3")]
 mod pieces;
 mod segment;

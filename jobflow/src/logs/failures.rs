@@ -7,7 +7,7 @@ use tracing::{Level, Span};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::RECORD;
-use crate::letters::pattern::pattern;
+use super::pattern::pattern;
 use crate::shell::{CodeSpan, Entry, Kind};
 use crate::sync::lock;
 

@@ -1,6 +1,7 @@
 //! What the engine says through `tracing`, and the spans that say where an event comes from.
 
 mod failures;
+pub(crate) mod pattern;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

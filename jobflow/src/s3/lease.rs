@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::{Fenced, S3Error, Trouble};
-use crate::Record;
+use crate::record::Record;
 use crate::sync::lock;
 use crate::time::{millis, secs};
 
