@@ -64,6 +64,7 @@ mod threads;
 mod time;
 #[cfg(feature = "ui")]
 mod ui;
+mod version;
 #[cfg(any(feature = "kafka", feature = "postgres"))]
 mod write_ahead;
 mod zone;

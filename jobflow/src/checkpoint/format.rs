@@ -12,6 +12,7 @@ use crate::operator::sink::Prepared;
 use crate::record::codec::{self, EncodeError};
 use crate::shell::{Counts, Tally};
 use crate::state::Saved;
+use crate::version::{self, OtherVersion};
 
 const MAGIC: [u8; 4] = *b"JFCP";
 const VERSION: u32 = 1;
@@ -106,11 +107,8 @@ impl SavedState {
 pub(super) enum Unreadable {
     #[error("it is damaged: {0}")]
     Damaged(String),
-    #[error(
-        "it has format version {0}, and this program reads version {VERSION}; build the job with a \
-         newer jobflow"
-    )]
-    Newer(u32),
+    #[error("it {0}")]
+    Version(OtherVersion),
 }
 
 impl Checkpoint {
@@ -158,9 +156,7 @@ impl Checkpoint {
         if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) {
             return Err(damaged("its checksum does not match"));
         }
-        if version != VERSION {
-            return Err(Unreadable::Newer(version));
-        }
+        version::check(version, VERSION).map_err(Unreadable::Version)?;
         codec::decode(body).map_err(|error| damaged(&error.to_string()))
     }
 }

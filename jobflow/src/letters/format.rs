@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::place;
 use crate::shell::CodeSpan;
+use crate::{place, version};
 
 /// What a kind of file starts with, and what to call it.
 pub(crate) struct Signature {
@@ -132,13 +132,7 @@ pub(super) fn read_start<T: DeserializeOwned>(
     if magic != u32::from_le_bytes(signature.magic) {
         return Err(invalid(format!("it is not a {}", signature.name)));
     }
-    if version != signature.version {
-        return Err(invalid(format!(
-            "it has format version {version}, and this program reads version {}; \
-             build the job with a newer jobflow",
-            signature.version
-        )));
-    }
+    version::check(version, signature.version).map_err(|other| invalid(format!("it {other}")))?;
     read_frame(input)
 }
 

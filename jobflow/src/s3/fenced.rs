@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Bucket, Expect, S3Error, Trouble};
+use crate::version;
 
 const VERSION: u32 = 1;
 
@@ -131,14 +132,8 @@ impl S3Error {
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<(Stamp, T), String> {
     let damaged = |error| format!("is damaged: {error}");
     let stored: serde_json::Value = serde_json::from_slice(bytes).map_err(damaged)?;
-    if let Some(version) = stored["version"]
-        .as_u64()
-        .filter(|&it| it != u64::from(VERSION))
-    {
-        return Err(format!(
-            "has format version {version}, and this program reads version {VERSION}; build the job \
-             with a newer jobflow"
-        ));
+    if let Some(found) = stored["version"].as_u64() {
+        version::check(found, VERSION).map_err(|other| other.to_string())?;
     }
     let Stored { stamp, content } = serde_json::from_value(stored).map_err(damaged)?;
     Ok((stamp, content))

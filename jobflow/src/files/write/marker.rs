@@ -5,6 +5,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use crate::version;
+
 /// It is never removed, or two runs could each lock a file of this name.
 pub(super) const NAME: &str = ".jobflow-lock";
 const VERSION: u32 = 1;
@@ -43,13 +45,11 @@ struct Versioned<T> {
 impl Mark {
     /// `None` if no run has left one that can be read.
     pub(super) fn parse(text: &str) -> io::Result<Option<Mark>> {
-        match serde_json::from_str::<Versioned<()>>(text) {
-            Ok(Versioned { version, .. }) if version != VERSION => Err(io::Error::other(format!(
-                "{NAME} has format version {version}, and this program reads version {VERSION}; \
-                 build the job with a newer jobflow"
-            ))),
-            _ => Ok(serde_json::from_str(text).ok()),
+        if let Ok(found) = serde_json::from_str::<Versioned<()>>(text) {
+            (version::check(found.version, VERSION))
+                .map_err(|other| io::Error::other(format!("{NAME} {other}")))?;
         }
+        Ok(serde_json::from_str(text).ok())
     }
 
     pub(super) fn to_text(&self) -> io::Result<String> {
