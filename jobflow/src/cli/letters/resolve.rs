@@ -9,6 +9,7 @@ use indicatif::HumanCount;
 use super::choice::Choice;
 use crate::cli::diagnostic::Diagnostic;
 use crate::cli::output::{self, BOLD, DIM, paint, table};
+use crate::cli::refusal::RedriveAbort;
 use crate::cli::{Abort, Exit, args, text};
 use crate::job::JobEntry;
 use crate::runtime::{Action, Order, RedriveReport, Stayed};
@@ -32,7 +33,8 @@ pub(super) fn resolve(job: &JobEntry, action: Action, args: &ArgMatches) -> Resu
     };
     let (mut has_failed, mut is_partial) = (false, false);
     for flow in flows {
-        let report = order.carry_out(&choice.store, &flow, run)?;
+        let report = order.carry_out(&choice.store, &flow, || run().map_err(RedriveAbort));
+        let report = report.map_err(|abort| abort.0)?;
         output::tell(&describe(&order, &report));
         has_failed |= report.failure.is_some();
         is_partial |= report.staying() > 0 || (report.new_letters > 0 && !report.was_running);
