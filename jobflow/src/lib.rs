@@ -97,7 +97,7 @@ pub use runtime::{
     Health, LatencyReport, LoadReport, OperatorReport, OutageReport, Outcome, OverdueReport,
     PeerChange, PeerEvent, Phase, RecentCheckpoint, RedriveReport, Report, RestartReport,
     RestartStrategy, ResumeReport, Runner, Running, SlaReport, StallCause, StallReport, StartError,
-    Stay, Stayed, SubtaskReport, Supervision, WatermarkReport,
+    StayReason, StayedLetters, SubtaskReport, Supervision, WatermarkReport,
 };
 pub use shell::{
     BreakerState, CodeSpan, Counter, Counts, Description, Directive, DomainError, ErrorBudget,

@@ -106,7 +106,7 @@ pub enum StartError {
     Checkpoint(#[from] CheckpointError),
     /// The dead letters cannot be kept.
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Letters(#[from] StoreError),
     /// This process cannot take its place in the cluster.
     #[error("{0}")]
     Cluster(String),

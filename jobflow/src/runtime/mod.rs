@@ -51,7 +51,7 @@ pub use measures::{LatencyReport, SubtaskReport};
 pub use peers::{ClusterReport, PeerChange, PeerEvent};
 #[cfg(any(feature = "cli", feature = "ui"))]
 pub(crate) use redrive::{Action, Order};
-pub use redrive::{RedriveReport, Stay, Stayed};
+pub use redrive::{RedriveReport, StayReason, StayedLetters};
 pub use report::{
     FlowFailure, FlowReport, OperatorReport, OutageReport, Outcome, Report, SlaReport,
     WatermarkReport,

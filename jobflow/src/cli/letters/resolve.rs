@@ -12,7 +12,7 @@ use crate::cli::output::{self, BOLD, DIM, paint, table};
 use crate::cli::refusal::RedriveAbort;
 use crate::cli::{Abort, Exit, args, text};
 use crate::job::JobEntry;
-use crate::runtime::{Action, Order, RedriveReport, Stayed};
+use crate::runtime::{Action, Order, RedriveReport, StayedLetters};
 
 pub(super) fn resolve(job: &JobEntry, action: Action, args: &ArgMatches) -> Result<Exit, Abort> {
     let choice = Choice::new(job, args)?;
@@ -75,7 +75,7 @@ fn describe(order: &Order, report: &RedriveReport) -> String {
         };
     }
     if !report.stayed.is_empty() {
-        let row = |stayed: &Stayed| {
+        let row = |stayed: &StayedLetters| {
             [
                 paint(BOLD, HumanCount(stayed.count)),
                 text::line(format!("`{}`", stayed.operator)),

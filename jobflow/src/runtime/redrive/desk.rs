@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::request::Caller;
 use super::sort::Sorter;
-use super::{Action, Order, RedriveReport, Stay, ledger};
+use super::{Action, Order, RedriveReport, StayReason, ledger};
 use crate::letters::{LetterStore, StoreError};
 use crate::place::{self, Folder};
 use crate::runtime::{Coordinator, FlowFailure};
@@ -198,7 +198,7 @@ impl Desk {
         let operator = &flow.plan.operators[flow.plan.nodes[parcel.node].operator].name;
         for number in &parcel.numbers {
             let id = || crate::letters::id_of(&parcel.segment, *number);
-            self.report.keep(operator, Stay::Ended, id);
+            self.report.keep(operator, StayReason::Ended, id);
         }
     }
 

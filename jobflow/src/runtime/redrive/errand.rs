@@ -1,7 +1,7 @@
 //! Carrying out an order for a flow that is not running.
 
 use super::sort::Sorter;
-use super::{Desk, Order, RedriveReport, Stay, ledger};
+use super::{Desk, Order, RedriveReport, StayReason, ledger};
 use crate::checkpoint::Checkpoint;
 use crate::operator::Spread;
 use crate::runtime::basis::Basis;
@@ -33,13 +33,13 @@ pub(super) fn redrive(
 fn resume(order: &Order, run: &Run, flow: &str, home: &Home) -> Result<RedriveReport, StartError> {
     let plan = match run.plan_of(flow, Spread::ALONE) {
         Err(StartError::UnknownFlow { .. }) => {
-            return keep_all(order, flow, home, Stay::OperatorGone);
+            return keep_all(order, flow, home, StayReason::OperatorGone);
         }
         plan => plan?,
     };
     let mut basis = Basis::latest(run, flow, home)?;
     if !basis.checkpoint.can_resume && !basis.checkpoint.has_ended() {
-        return keep_all(order, flow, home, Stay::Unresumable);
+        return keep_all(order, flow, home, StayReason::Unresumable);
     }
     hold_what_is_kept(&mut basis.checkpoint, home)?;
     let mut connectors = Connectors::of(&plan);
@@ -95,7 +95,7 @@ fn keep_all(
     order: &Order,
     flow: &str,
     home: &Home,
-    reason: Stay,
+    reason: StayReason,
 ) -> Result<RedriveReport, StartError> {
     let mut report = RedriveReport::new(flow);
     for run in order.selection.runs_among(&home.letters.runs_of(flow)?) {

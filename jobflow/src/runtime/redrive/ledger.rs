@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::{Order, RedriveReport, Stay};
+use super::{Order, RedriveReport, StayReason};
 use crate::checkpoint::{Checkpoint, SavedState};
 use crate::letters::{Filed, LetterRun, LetterSet, LetterStore, Resolution, StoreError};
 use crate::plan::{Closes, Plan};
@@ -55,10 +55,13 @@ pub(in crate::runtime) fn mark_redriven(
 
 impl Checkpoint {
     /// Why a letter of this run is not one that the checkpoint goes on from, if it is not.
-    pub(super) fn disowns(&self, run: &LetterRun, letter: &Filed) -> Option<Stay> {
+    pub(super) fn disowns(&self, run: &LetterRun, letter: &Filed) -> Option<StayReason> {
         let (extents, otherwise) = match run.name == self.run {
-            true => (Some(&self.letters), Stay::AfterCheckpoint),
-            false => (self.inherited_letters.get(&run.name), Stay::EarlierRun),
+            true => (Some(&self.letters), StayReason::AfterCheckpoint),
+            false => (
+                self.inherited_letters.get(&run.name),
+                StayReason::EarlierRun,
+            ),
         };
         let length = extents.and_then(|extents| extents.get(&letter.header.segment));
         length
@@ -81,10 +84,10 @@ pub(super) fn discard(
             // It would come back under another id.
             let may_be_read_again = checkpoint.is_some_and(|checkpoint| {
                 checkpoint.replays
-                    && checkpoint.disowns(&run, &letter) == Some(Stay::AfterCheckpoint)
+                    && checkpoint.disowns(&run, &letter) == Some(StayReason::AfterCheckpoint)
             });
             match may_be_read_again {
-                true => report.keep(&letter.operator().name, Stay::AfterCheckpoint, || {
+                true => report.keep(&letter.operator().name, StayReason::AfterCheckpoint, || {
                     letter.id()
                 }),
                 false => discarded.insert(&letter.header.segment, letter.number),

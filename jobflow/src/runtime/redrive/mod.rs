@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use desk::Desk;
 pub(super) use ledger::{Standing, mark_redriven};
-pub use report::{RedriveReport, Stay, Stayed};
+pub use report::{RedriveReport, StayReason, StayedLetters};
 use request::Request;
 
 use super::{Home, Run, Runner, Running, StartError};

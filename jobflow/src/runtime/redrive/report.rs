@@ -18,7 +18,7 @@ pub struct RedriveReport {
     /// the flow was running, so is any other that failed.
     pub new_letters: u64,
     /// The letters that were left as they are, by operator and reason.
-    pub stayed: Vec<Stayed>,
+    pub stayed: Vec<StayedLetters>,
     /// Why the work was cut short, if it was. Letters that are still listed have had no effect on
     /// state or on exactly-once sinks.
     pub failure: Option<String>,
@@ -27,11 +27,11 @@ pub struct RedriveReport {
 /// Letters of one operator that stay for one reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Stayed {
+pub struct StayedLetters {
     /// The operator at which they failed.
     pub operator: String,
     /// Why they stay.
-    pub reason: Stay,
+    pub reason: StayReason,
     /// How many.
     pub count: u64,
     /// The id of one of them.
@@ -42,7 +42,7 @@ pub struct Stayed {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Stay {
+pub enum StayReason {
     /// This operator has closed a window or an interval that the record belongs in.
     Closed(String),
     /// This operator has given its results at the end of the input.
@@ -67,26 +67,26 @@ pub enum Stay {
     Unresumable,
 }
 
-impl fmt::Display for Stay {
+impl fmt::Display for StayReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Stay::Closed(name) => return write!(f, "`{name}` has closed for its event time"),
-            Stay::Written(name) => return write!(f, "`{name}` has written its final results"),
-            Stay::Undecodable(error) => return write!(f, "it does not decode: {error}"),
-            Stay::Ended => "this part of the flow has ended; redrive it once the job is over",
-            Stay::OperatorGone => {
+            StayReason::Closed(name) => return write!(f, "`{name}` has closed for its event time"),
+            StayReason::Written(name) => return write!(f, "`{name}` has written its final results"),
+            StayReason::Undecodable(error) => return write!(f, "it does not decode: {error}"),
+            StayReason::Ended => "this part of the flow has ended; redrive it once the job is over",
+            StayReason::OperatorGone => {
                 "its operator is gone; if it has only changed, give it its old name with `.name(..)`"
             }
-            Stay::Incomplete => "the record was not kept whole",
-            Stay::NotARecord => {
+            StayReason::Incomplete => "the record was not kept whole",
+            StayReason::NotARecord => {
                 "it is a timer, a failed merge, or input that its source cannot take back"
             }
-            Stay::Untimed => "its operator now takes event times, and it has none",
-            Stay::EarlierRun => "it is from a run that the flow no longer goes on from",
-            Stay::AfterCheckpoint => {
+            StayReason::Untimed => "its operator now takes event times, and it has none",
+            StayReason::EarlierRun => "it is from a run that the flow no longer goes on from",
+            StayReason::AfterCheckpoint => {
                 "it is newer than the last checkpoint, so its record may be read again"
             }
-            Stay::Unresumable => "its run was interrupted, and read an input that is gone",
+            StayReason::Unresumable => "its run was interrupted, and read an input that is gone",
         })
     }
 }
@@ -104,17 +104,17 @@ impl RedriveReport {
         self.stayed.iter().map(|stayed| stayed.count).sum()
     }
 
-    pub(super) fn keep(&mut self, operator: &str, reason: Stay, id: impl FnOnce() -> String) {
-        let is_alike = |stayed: &&mut Stayed| {
+    pub(super) fn keep(&mut self, operator: &str, reason: StayReason, id: impl FnOnce() -> String) {
+        let is_alike = |stayed: &&mut StayedLetters| {
             stayed.operator == operator
                 && match (&stayed.reason, &reason) {
-                    (Stay::Undecodable(_), Stay::Undecodable(_)) => true,
+                    (StayReason::Undecodable(_), StayReason::Undecodable(_)) => true,
                     (known, reason) => known == reason,
                 }
         };
         match self.stayed.iter_mut().find(is_alike) {
             Some(stayed) => stayed.count += 1,
-            None => self.stayed.push(Stayed {
+            None => self.stayed.push(StayedLetters {
                 operator: operator.to_owned(),
                 reason,
                 count: 1,

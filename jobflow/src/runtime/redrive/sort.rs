@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::Arc;
 
-use super::{Order, RedriveReport, Standing, Stay};
+use super::{Order, RedriveReport, Standing, StayReason};
 use crate::checkpoint::{Checkpoint, heirs_of};
 use crate::letters::{Filed, LetterStore, StoreError};
 use crate::operator::NO_SPLIT;
@@ -94,18 +94,20 @@ impl<'a> Sorter<'a> {
     }
 
     /// The node at which a letter enters, and its record.
-    fn admit(&self, letter: &Filed, known: &mut Known<'a>) -> Result<(usize, Batch), Stay> {
+    fn admit(&self, letter: &Filed, known: &mut Known<'a>) -> Result<(usize, Batch), StayReason> {
         let (plan, entry) = (self.plan, &letter.entry);
         let heirs = (known.heirs.entry(letter.header.segment.clone()))
             .or_insert_with(|| heirs_of(&letter.header.operators, plan));
-        let operator = heirs[entry.operator].ok_or(Stay::OperatorGone)?;
+        let operator = heirs[entry.operator].ok_or(StayReason::OperatorGone)?;
         let (failed_at, bytes) = match (entry.real_record(), entry.way) {
-            (Stored::Shortened { .. } | Stored::Unavailable(_), _) => return Err(Stay::Incomplete),
-            (Stored::Record(_), None) => return Err(Stay::NotARecord),
+            (Stored::Shortened { .. } | Stored::Unavailable(_), _) => {
+                return Err(StayReason::Incomplete);
+            }
+            (Stored::Record(_), None) => return Err(StayReason::NotARecord),
             (Stored::Record(bytes), Some(way)) => (plan.node_on(operator, way), bytes),
             (Stored::Raw(bytes), _) => (plan.holder_of(operator), bytes),
         };
-        let failed_at = failed_at.ok_or(Stay::OperatorGone)?;
+        let failed_at = failed_at.ok_or(StayReason::OperatorGone)?;
         let closing =
             (known.closing.entry(failed_at)).or_insert_with(|| plan.closing_from(failed_at));
         for &(node, keeps_time) in &*closing {
@@ -116,35 +118,40 @@ impl<'a> Sorter<'a> {
                 let decode = known.sources.entry(failed_at).or_insert_with(|| {
                     guard(|| Ok(source.decode_again(&self.splits[failed_at]))).ok()?
                 });
-                let decode = decode.as_mut().ok_or(Stay::NotARecord)?;
+                let decode = decode.as_mut().ok_or(StayReason::NotARecord)?;
                 (failed_at, guard(|| decode(bytes, entry.origin.as_ref())))
             }
             (_, Stored::Record(_), Some(way)) => {
-                let (node, decode) = plan.entrance(failed_at, way).ok_or(Stay::NotARecord)?;
+                let (node, decode) = plan
+                    .entrance(failed_at, way)
+                    .ok_or(StayReason::NotARecord)?;
                 (node, guard(|| Ok(decode(bytes)?)))
             }
-            _ => return Err(Stay::OperatorGone),
+            _ => return Err(StayReason::OperatorGone),
         };
-        let undecodable =
-            |failure: Failure| Stay::Undecodable(entry.discreetly(&failure.describe().to_string()));
+        let undecodable = |failure: Failure| {
+            StayReason::Undecodable(entry.discreetly(&failure.describe().to_string()))
+        };
         let mut record = record.map_err(undecodable)?;
         if plan.setups[node].is_timed {
-            record.times.push(entry.event_time.ok_or(Stay::Untimed)?);
+            record
+                .times
+                .push(entry.event_time.ok_or(StayReason::Untimed)?);
         }
         (self.is_open)(node)
             .then_some((node, record))
-            .ok_or(Stay::Ended)
+            .ok_or(StayReason::Ended)
     }
 
-    fn check_open(&self, node: usize, time: Option<i64>) -> Result<(), Stay> {
+    fn check_open(&self, node: usize, time: Option<i64>) -> Result<(), StayReason> {
         let node = &self.plan.nodes[node];
         let standing = self.standings[node.operator];
         let name = || self.plan.operators[node.operator].name.clone();
         match (&node.closes, time) {
             (Some(closes), Some(time)) if closes.has_passed(time, standing.watermark) => {
-                Err(Stay::Closed(name()))
+                Err(StayReason::Closed(name()))
             }
-            _ if standing.has_ended => Err(Stay::Written(name())),
+            _ if standing.has_ended => Err(StayReason::Written(name())),
             _ => Ok(()),
         }
     }

@@ -159,7 +159,9 @@ fn input_that_did_not_decode_goes_through_its_source_again() {
     assert_eq!(run(rig.runner(amounts::<u8>)).dead(), 4);
     let report = redrive(rig.runner(amounts::<u16>));
     assert_eq!((report.resolved, report.staying()), (3, 1), "{report:#?}");
-    assert!(matches!(&report.stayed[0].reason, Stay::Undecodable(why) if why.contains("EOF")));
+    assert!(
+        matches!(&report.stayed[0].reason, StayReason::Undecodable(why) if why.contains("EOF"))
+    );
     assert_eq!(rig.numbers("out"), [1, 2, 300, 400, 500]);
 }
 

@@ -72,7 +72,7 @@ fn a_running_job_takes_letters_into_windows_that_are_open() {
     in_time(|| {
         let job = Windows::new();
         let running = job.start();
-        let closed = [(Stay::Closed("tens".into()), 1)];
+        let closed = [(StayReason::Closed("tens".into()), 1)];
         check(
             &only(job.runner().preview_redrive(&Selection::new()).unwrap()),
             3,
@@ -93,7 +93,7 @@ fn a_stopped_job_takes_letters_into_windows_that_are_open() {
         drop(job.start());
         (job.sender, job.times) = Channel::bounded(100);
         let report = redrive(job.runner().parallelism(3));
-        check(&report, 3, &[(Stay::Closed("tens".into()), 1)]);
+        check(&report, 3, &[(StayReason::Closed("tens".into()), 1)]);
         assert!(!report.was_running);
         assert_eq!(job.counts.take(), []);
         let _running = job.runner().start().unwrap();
@@ -180,7 +180,7 @@ fn a_part_of_a_running_flow_that_has_ended_takes_none() {
         check(
             &only(running.redrive(&Selection::new()).unwrap()),
             0,
-            &[(Stay::Ended, 1)],
+            &[(StayReason::Ended, 1)],
         );
         running.stop();
         assert!(running.wait_for(PATIENCE));
@@ -211,7 +211,7 @@ fn a_final_aggregate_is_still_written_after_a_resume() {
         drop(running);
         rig.fix();
         // The first redrive halts the flow before the end has reached the aggregate again.
-        let written = [(Stay::Written("count".into()), 1)];
+        let written = [(StayReason::Written("count".into()), 1)];
         check(&redrive(rig.runner(flow(counts.clone()))), 2, &written);
         check(&redrive(rig.runner(flow(counts.clone()))), 0, &written);
         assert_eq!(counts.take(), []);

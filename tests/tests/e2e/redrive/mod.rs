@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use jobflow::prelude::*;
-use jobflow::{DeadLetter, LetterStore, RedriveReport, Report, Selection, Stay};
+use jobflow::{DeadLetter, LetterStore, RedriveReport, Report, Selection, StayReason};
 use jobflow_tests::{Blank, PATIENCE, in_time, wait_until};
 use tempfile::TempDir;
 
@@ -116,7 +116,7 @@ fn only(mut reports: Vec<RedriveReport>) -> RedriveReport {
 
 /// Checks how many were redriven, and how many stay for each reason.
 #[track_caller]
-fn check(report: &RedriveReport, resolved: u64, stayed: &[(Stay, u64)]) {
+fn check(report: &RedriveReport, resolved: u64, stayed: &[(StayReason, u64)]) {
     let reasons = report.stayed.iter().map(|s| (s.reason.clone(), s.count));
     let found = (report.resolved, reasons.collect(), &report.failure);
     assert_eq!(found, (resolved, stayed.to_vec(), &None), "{report:#?}");

@@ -4,7 +4,7 @@ use super::*;
 
 /// Runs one program to its end, fixes the bug and redrives with another. The one letter stays.
 #[track_caller]
-fn reason_between(old: fn(&Env, &Rig), new: fn(&Env, &Rig)) -> Stay {
+fn reason_between(old: fn(&Env, &Rig), new: fn(&Env, &Rig)) -> StayReason {
     let rig = Rig::new();
     fs::write(rig.path("in"), "short\nrather too long\n").unwrap();
     run(rig.runner(old));
@@ -19,7 +19,7 @@ fn reason_between(old: fn(&Env, &Rig), new: fn(&Env, &Rig)) -> Stay {
 }
 
 #[track_caller]
-fn reason(flow: fn(&Env, &Rig)) -> Stay {
+fn reason(flow: fn(&Env, &Rig)) -> StayReason {
     reason_between(flow, flow)
 }
 
@@ -43,14 +43,14 @@ fn its_window_or_interval_has_closed() {
             .window(Session::gap(secs(1)))
             .count())
     });
-    assert_eq!(session, Stay::Closed("count".into()));
+    assert_eq!(session, StayReason::Closed("count".into()));
     let interval = reason(|env, rig| {
         let right = checked(timed(env), rig).key_by(|&n| n);
         end(timed(env)
             .key_by(|&n| n)
             .interval_join(right, secs(1), secs(1)));
     });
-    assert_eq!(interval, Stay::Closed("interval_join".into()));
+    assert_eq!(interval, StayReason::Closed("interval_join".into()));
 }
 
 #[test]
@@ -60,19 +60,19 @@ fn its_final_result_has_been_written() {
             .key_by(|&n| n)
             .join(checked(timed(env), rig).key_by(|&n| n)))
     });
-    assert_eq!(join, Stay::Written("join".into()));
+    assert_eq!(join, StayReason::Written("join".into()));
     let own = reason(|env, rig| {
         let bug = rig.bug();
         end(timed(env)
             .key_by(|_| 0)
             .try_aggregate(move |&n| bug(n == 2).map(|()| Sum(n))));
     });
-    assert_eq!(own, Stay::Written("aggregate".into()));
+    assert_eq!(own, StayReason::Written("aggregate".into()));
     let untimed = reason(|env, rig| {
         let times = checked(env.from_iter(1..=3), rig).event_time(|&n| n);
         end(times.window(Tumbling::of(secs(1))).count());
     });
-    assert_eq!(untimed, Stay::Written("count".into()));
+    assert_eq!(untimed, StayReason::Written("count".into()));
 }
 
 fn with_timers(numbers: Stream<i64>, rig: &Rig, bad_timer: i64) {
@@ -87,23 +87,23 @@ fn with_timers(numbers: Stream<i64>, rig: &Rig, bad_timer: i64) {
 #[test]
 fn the_end_has_fired_the_timers_after_it() {
     let stay = reason(|env, rig| with_timers(checked(timed(env), rig), rig, 0));
-    assert_eq!(stay, Stay::Written("process".into()));
+    assert_eq!(stay, StayReason::Written("process".into()));
 }
 
 #[test]
 fn it_is_a_timer_or_a_failed_merge() {
     assert_eq!(
         reason(|env, rig| with_timers(timed(env), rig, 2)),
-        Stay::NotARecord
+        StayReason::NotARecord
     );
     let merge = reason(|env, _| end(timed(env).key_by(|_| 0).aggregate(|_| Sum(u64::MAX))));
-    assert_eq!(merge, Stay::NotARecord);
+    assert_eq!(merge, StayReason::NotARecord);
 }
 
 #[test]
 fn it_was_shortened() {
     let stay = reason(|env, rig| end(env.source(Files::lines(rig.path("in")).max_record_bytes(8))));
-    assert_eq!(stay, Stay::Incomplete);
+    assert_eq!(stay, StayReason::Incomplete);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn the_program_has_changed_around_it() {
     let gone = reason_between(old, |env, _| {
         end(env.from_iter(1..=3_i64).inspect(|_| ()).name("other"))
     });
-    assert_eq!(gone, Stay::OperatorGone);
+    assert_eq!(gone, StayReason::OperatorGone);
     let retyped = reason_between(old, |env, _| {
         end(env
             .from_iter(1..=3_i64)
@@ -120,10 +120,10 @@ fn the_program_has_changed_around_it() {
             .inspect(|_| ())
             .name("check"));
     });
-    assert!(matches!(retyped, Stay::Undecodable(why) if why.contains("expected a string")));
+    assert!(matches!(retyped, StayReason::Undecodable(why) if why.contains("expected a string")));
     assert_eq!(
         reason_between(old, |env, rig| end(checked(timed(env), rig))),
-        Stay::Untimed
+        StayReason::Untimed
     );
 }
 
@@ -134,7 +134,11 @@ fn a_later_run_has_read_its_record_again() {
     run(rig.runner(flow));
     rig.fix();
     run(rig.runner(flow));
-    check(&redrive(rig.runner(flow)), 0, &[(Stay::EarlierRun, 1)]);
+    check(
+        &redrive(rig.runner(flow)),
+        0,
+        &[(StayReason::EarlierRun, 1)],
+    );
     check(
         &only(
             rig.store()
@@ -160,7 +164,7 @@ fn no_checkpoint_holds_it() {
     let runner = || rig.runner(flow).parallelism(1).checkpoint_interval(None);
     assert_eq!(run(runner()).outcome, Outcome::Failed);
     rig.fix();
-    let stays = [(Stay::AfterCheckpoint, 1)];
+    let stays = [(StayReason::AfterCheckpoint, 1)];
     check(&redrive(runner()), 0, &stays);
     check(
         &only(rig.store().discard(&Selection::new()).unwrap()),
