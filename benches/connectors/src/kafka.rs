@@ -10,18 +10,9 @@ use jobflow::prelude::*;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
-use serde::{Deserialize, Serialize};
 
+use crate::payment::{Payment, payment};
 use crate::{compare, run, timed};
-
-#[derive(Serialize, Deserialize)]
-struct Payment {
-    id: u64,
-    customer: String,
-    cents: u64,
-    rate: f64,
-    is_settled: bool,
-}
 
 impl Payment {
     fn checksum(&self) -> u64 {
@@ -49,13 +40,7 @@ fn fill(brokers: &str, topic: &str, records: u64) -> Result<()> {
         .set("enable.idempotence", "true")
         .create()?;
     for id in 0..records {
-        let value = serde_json::to_vec(&Payment {
-            id,
-            customer: format!("customer-{}", id * 7919 % 100_000),
-            cents: id * 31 % 50_000,
-            rate: (id % 4000) as f64 / 1000.0,
-            is_settled: id % 10 < 7,
-        })?;
+        let value = serde_json::to_vec(&payment(id))?;
         let record = BaseRecord::<(), _>::to(topic).partition(0).payload(&value);
         producer.send(record).map_err(|(error, _)| error)?;
         if id % 90_000 == 89_999 {

@@ -7,6 +7,8 @@
 mod csv;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(any(feature = "kafka", feature = "postgres"))]
+mod payment;
 #[cfg(feature = "postgres")]
 mod postgres;
 

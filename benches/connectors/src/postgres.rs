@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures_util::SinkExt;
 use jobflow::prelude::*;
-use serde::{Deserialize, Serialize};
 use tokio_postgres::{Client, NoTls};
 
+use crate::payment::payment;
 use crate::{compare, run, timed};
 
 const TABLE: &str = "DROP TABLE IF EXISTS bench_payments; CREATE TABLE bench_payments \
@@ -19,25 +19,6 @@ const TABLE: &str = "DROP TABLE IF EXISTS bench_payments; CREATE TABLE bench_pay
 
 const CHECKSUM: &str =
     "SELECT sum(hashtext(payment::text)::bigint + 2147483648)::bigint FROM bench_payments payment";
-
-#[derive(Serialize, Deserialize)]
-struct Payment {
-    id: u64,
-    customer: String,
-    cents: u64,
-    rate: f64,
-    is_settled: bool,
-}
-
-fn payment(id: u64) -> Payment {
-    Payment {
-        id,
-        customer: format!("customer-{}", id * 7919 % 100_000),
-        cents: id * 31 % 50_000,
-        rate: (id % 4000) as f64 / 1000.0,
-        is_settled: id % 10 < 7,
-    }
-}
 
 pub(crate) fn sink(records: u64) -> Result<()> {
     let services = env::var_os("JOBFLOW_TEST_SERVICES").context("use `tests/with-services`")?;

@@ -25,6 +25,13 @@ fn stopped_twice(flow: fn(&Env, Stream<u64>, &Site)) -> (Site, [PathBuf; 2]) {
     (site, checkpoints)
 }
 
+#[track_caller]
+fn overwriting_gives_each_number_once(site: &Site) {
+    let visit = site.visit((30, End), copy);
+    visit.with(|run, _| run.overwrite(true)).run();
+    assert_eq!(site.output::<u64>("out"), up_to(30));
+}
+
 #[test]
 fn the_checkpoint_before_stands_in_for_a_damaged_one() {
     let damages: [fn(&mut Vec<u8>); 4] = [
@@ -59,11 +66,7 @@ fn published_output_is_taken_back_only_on_request() {
     edit(&latest, Vec::clear);
     (site.visit((30, End), copy)).refuses(&["after the checkpoint", "--overwrite"]);
     assert_eq!(site.output::<u64>("out"), up_to(20));
-    (site
-        .visit((30, End), copy)
-        .with(|run, _| run.overwrite(true)))
-    .run();
-    assert_eq!(site.output::<u64>("out"), up_to(30));
+    overwriting_gives_each_number_once(&site);
 }
 
 #[test]
@@ -90,11 +93,7 @@ fn output_since_a_savepoint_is_not_written_again() {
     edit(site.checkpoints().last().unwrap(), Vec::clear);
     site.visit((30, End), copy)
         .refuses(&["after the checkpoint"]);
-    (site
-        .visit((30, End), copy)
-        .with(|run, _| run.overwrite(true)))
-    .run();
-    assert_eq!(site.output::<u64>("out"), up_to(30));
+    overwriting_gives_each_number_once(&site);
 }
 
 #[test]
