@@ -5,11 +5,11 @@ mod command;
 mod deadline;
 mod host;
 mod ledger;
-mod link;
 #[cfg(unix)]
 mod live;
 #[cfg(unix)]
 mod members;
+mod relay;
 #[cfg(feature = "s3")]
 mod s3;
 mod server;
@@ -25,11 +25,11 @@ pub use command::{Exited, Program, files_in};
 pub use deadline::{PATIENCE, in_time, wait_until};
 pub use host::{free_addresses, is_embedded, run_on_host};
 pub use ledger::Ledger;
-pub use link::Link;
 #[cfg(unix)]
 pub use live::Live;
 #[cfg(unix)]
 pub use members::Members;
+pub use relay::{Line, Relay};
 #[cfg(feature = "s3")]
 pub use s3::Prefix;
 pub use server::{CHROMIUM, KAFKA, POSTGRES, S3, Server, Sole};

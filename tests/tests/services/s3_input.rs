@@ -7,7 +7,7 @@ use flate2::write::GzEncoder;
 use jobflow::connector::Source;
 use jobflow::prelude::*;
 use jobflow::testing::check_source;
-use jobflow_tests::{Exited, Link, Prefix, S3, run};
+use jobflow_tests::{Exited, Line, Prefix, Relay, S3, run};
 
 const PIPE: &str = env!("CARGO_BIN_EXE_pipe");
 
@@ -120,24 +120,24 @@ fn an_object_that_is_replaced_during_the_run_fails_it() {
 fn an_outage_is_waited_out_in_place() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     prefix.put("in", table(0..MANY));
-    let (job, link) = (
+    let (job, relay) = (
         prefix.program(PIPE),
-        Link::to(S3.setting("endpoint").replace("http://", "")),
+        Relay::to(S3.setting("endpoint").replace("http://", "")),
     );
     let mut command = job.command("--flow csv --input $S3/in");
-    command.env("AWS_ENDPOINT_URL_S3", format!("http://{}", link.address()));
+    command.env("AWS_ENDPOINT_URL_S3", format!("http://{}", relay.address()));
     let mut child = command.spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);
     let first = lines.next();
-    link.cut();
+    relay.set(Line::Down);
     let printed = std::thread::spawn(move || Vec::from_iter(first.into_iter().chain(lines)));
     let mut told = BufReader::new(child.stderr.take().unwrap())
         .lines()
         .map(Result::unwrap);
     assert!(told.any(|line| line.contains("cannot be reached")));
-    link.mend();
+    relay.set(Line::Clear);
     assert!(!told.any(|line| line.contains("restart")));
     assert!(child.wait().unwrap().success());
     let rows = (0..MANY).map(|count| format!(r#"{{"name":"a\nname","count":{count}}}"#));

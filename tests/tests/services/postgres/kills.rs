@@ -5,10 +5,9 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use jobflow_tests::Program;
+use jobflow_tests::{Line, Program};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::relay::{Line, Relay};
 use super::*;
 
 const TABLES: &str = "CREATE TABLE entries (id bigint, batch bigint);
@@ -107,10 +106,10 @@ fn a_query_that_is_polled_by_a_column_with_ties_is_written_once_through_kills() 
 #[test]
 fn a_job_whose_server_is_frozen_exits_at_a_signal_and_the_next_goes_on() {
     with_database(TABLES, |database| {
-        let (relay, program) = (Relay::before(&database.url), program());
+        let ((relay, url), program) = (relayed(&database.url), program());
         database.run("INSERT INTO entries SELECT n, n FROM generate_series(1, 9999) n");
         let options = "--checkpoint-interval 10ms --stop-deadline 1s";
-        let mut child = spawn(&program, &format!("run --url '{}' {options}", relay.url));
+        let mut child = spawn(&program, &format!("run --url '{url}' {options}"));
         database.await_row("SELECT count(*) > 0 FROM copies", "t");
         relay.set(Line::Frozen);
         kill_process(Pid::from_child(&child), Signal::TERM).unwrap();

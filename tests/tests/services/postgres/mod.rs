@@ -3,7 +3,6 @@
 mod kills;
 mod outages;
 mod recovery;
-mod relay;
 mod sink;
 mod source;
 mod start;
@@ -13,12 +12,20 @@ use std::sync::Arc;
 
 use jobflow::prelude::*;
 use jobflow::{DeadLetter, PostgresTable, Record, Report, Running};
-use jobflow_tests::{Blank, POSTGRES, in_time, wait_until};
+use jobflow_tests::{Blank, POSTGRES, Relay, in_time, wait_until};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 const PASSWORD: &str = "open-sesame";
+
+/// A relay in front of the server, and the URL that leads through it.
+fn relayed(url: &str) -> (Relay, String) {
+    let server = format!("127.0.0.1:{}", POSTGRES.setting("port"));
+    let relay = Relay::to(server.clone());
+    let url = url.replace(&server, &relay.address().to_string());
+    (relay, format!("{url}?sslmode=disable&connect_timeout=2"))
+}
 
 /// A connection of the test's own.
 struct Console(Client, Runtime);

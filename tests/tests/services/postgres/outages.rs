@@ -1,10 +1,12 @@
 //! A server that crashes, freezes or loses its line.
 
 use jobflow::ChannelSender;
-use jobflow_tests::PATIENCE;
+use jobflow_tests::{Line, PATIENCE};
 
-use super::relay::{Line, Relay};
 use super::*;
+
+/// The next `COMMIT` arrives, but its answer does not.
+const LOSES_COMMIT_ANSWER: Line = Line::Loses(b"COMMIT\0Z\0\0\0\x05I");
 
 const ITEMS: &str = "CREATE TABLE items (id int)";
 const COUNTS: &str = "SELECT count(*), count(DISTINCT id) FROM items";
@@ -59,10 +61,10 @@ fn a_crash_of_the_server_loses_nothing_that_cannot_be_replayed() {
 #[test]
 fn a_commit_whose_answer_is_lost_is_not_repeated() {
     with_database(ITEMS, |database| {
-        let relay = Relay::before(&database.url);
-        let (sender, runner) = writer(&database, &relay.url);
+        let (relay, url) = relayed(&database.url);
+        let (sender, runner) = writer(&database, &url);
         let running = runner.start().unwrap();
-        relay.set(Line::LosesCommitAnswer);
+        relay.set(LOSES_COMMIT_ANSWER);
         sender.send((1,)).unwrap();
         wait_until(|| relay.line() == Line::Clear);
         sender.send((2,)).unwrap();
@@ -75,8 +77,8 @@ fn a_commit_whose_answer_is_lost_is_not_repeated() {
 #[test]
 fn a_frozen_server_is_noticed_and_the_transaction_left_there_is_ended() {
     with_database("CREATE TABLE items (id int UNIQUE)", |database| {
-        let relay = Relay::before(&database.url);
-        let (sender, runner) = writer(&database, &relay.url);
+        let (relay, url) = relayed(&database.url);
+        let (sender, runner) = writer(&database, &url);
         let running = runner.checkpoint_interval(None).start().unwrap();
         sender.send((1,)).unwrap();
         database.await_row(WRITERS, "1");
@@ -110,8 +112,8 @@ fn an_interrupted_query_goes_on_unless_what_it_gave_has_changed() {
     let schema = "CREATE TABLE items AS SELECT n AS id FROM generate_series(1, 50000) n";
     with_database(schema, |database| {
         let interrupted = |change: &str| {
-            let (relay, output) = (Relay::before(&database.url), Collect::new());
-            let (url, sink) = (relay.url.clone(), output.clone());
+            let ((relay, url), output) = (relayed(&database.url), Collect::new());
+            let sink = output.clone();
             relay.set(Line::CutsAfter(200_000));
             let runner = database.runner(move |env, _| {
                 env.source(Postgres::query::<i32>(&url, "TABLE items"))

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use jobflow_tests::Link;
+use jobflow_tests::{Line, Relay};
 
 use super::*;
 
@@ -10,11 +10,11 @@ const PIPE: &str = env!("CARGO_BIN_EXE_pipe");
 const READ_STDIN: &str = "--flow json --checkpoint-interval 10ms";
 const AWAY: &str = "S3 cannot be reached";
 
-fn through_a_link(job: &Program, arguments: &str) -> (Link, Live) {
-    let link = Link::to(S3.setting("endpoint").replace("http://", ""));
+fn through_a_relay(job: &Program, arguments: &str) -> (Relay, Live) {
+    let relay = Relay::to(S3.setting("endpoint").replace("http://", ""));
     let mut command = job.command(&format!("{arguments} {STATE}"));
-    command.env("AWS_ENDPOINT_URL_S3", format!("http://{}", link.address()));
-    (link, Live::of(job, &mut command))
+    command.env("AWS_ENDPOINT_URL_S3", format!("http://{}", relay.address()));
+    (relay, Live::of(job, &mut command))
 }
 
 fn send_bad_lines(live: &mut Live, numbers: std::ops::Range<u32>) {
@@ -55,14 +55,14 @@ fn a_restart_of_the_server_loses_nothing_of_an_input_that_cannot_replay() {
 fn requests_that_lose_their_answers_are_repeated_without_harm() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     let (job, mut random) = (prefix.program(PIPE), fastrand::Rng::with_seed(1));
-    let (link, mut live) = through_a_link(&job, READ_STDIN);
+    let (relay, mut live) = through_a_relay(&job, READ_STDIN);
     send_bad_lines(&mut live, 0..1);
     live.until(|_| job.letters(STATE).len() == 1);
     for number in 1..300 {
         send_bad_lines(&mut live, number..number + 1);
         std::thread::sleep(jobflow::millis(random.u64(..15)));
-        link.cut();
-        link.mend();
+        relay.set(Line::Down);
+        relay.set(Line::Clear);
     }
     assert_ends_with_letters(&job, live, 300);
 }
@@ -72,9 +72,9 @@ fn sigterm_in_an_outage_ends_the_job_and_the_next_run_goes_on() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     let job = prefix.program(TALLY);
     let flags = "--slow --checkpoint-interval 10ms --stop-deadline 2s";
-    let (link, mut live) = through_a_link(&job, flags);
+    let (relay, mut live) = through_a_relay(&job, flags);
     live.until(|_| job.path("reached").exists());
-    link.cut();
+    relay.set(Line::Down);
     live.until(|live| live.told().contains(AWAY));
     live.signal(Signal::TERM);
     live.wait().exits(1).omits("the process ends here");
@@ -87,8 +87,8 @@ fn sigterm_in_an_outage_ends_the_job_and_the_next_run_goes_on() {
 fn wrong_settings_give_one_clear_error_at_the_start() {
     let (_server, prefix) = (S3.shared(), Prefix::fresh());
     let job = prefix.program(TALLY);
-    let cut = Link::to(S3.setting("endpoint").replace("http://", ""));
-    cut.cut();
+    let cut = Relay::to(S3.setting("endpoint").replace("http://", ""));
+    cut.set(Line::Down);
     let nowhere = format!("http://user:hunter2@{}", cut.address());
     for (state, variable, told) in [
         (
