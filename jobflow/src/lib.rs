@@ -26,6 +26,10 @@
 //! Flow authors need the [`prelude`]; start at [`Env`] and [`Stream`]. Authors of sources and sinks
 //! need [`connector`]. Unit tests of flows need [`testing`].
 
+// The derives name the crate, and unit tests use them.
+#[cfg(test)]
+extern crate self as jobflow;
+
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
@@ -37,6 +41,8 @@ pub mod connector;
 mod disk;
 mod doc_flow;
 mod files;
+#[cfg(test)]
+mod fixtures;
 mod job;
 #[cfg(feature = "kafka")]
 mod kafka;

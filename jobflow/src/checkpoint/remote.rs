@@ -190,3 +190,28 @@ impl Vault for Remote {
 fn epoch_of(name: &str) -> Option<u64> {
     name.split('-').nth(1)?.parse().ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::s3::assert_stored;
+
+    #[test]
+    fn a_stored_index_of_version_1_is_read() {
+        let names = [
+            "0000000042-2-7.binding.checkpoint",
+            "0000000041-1-3.checkpoint",
+        ];
+        let index = Index {
+            is_held: true,
+            checkpoints: names.map(String::from).into(),
+        };
+        assert_stored("s3-v1/checkpoints.index", &index);
+        let meaning =
+            |name| Listed::parse(name).map(|it| (it.number, it.is_binding, epoch_of(name)));
+        assert_eq!(
+            names.map(meaning),
+            [Some((42, true, Some(2))), Some((41, false, Some(1)))]
+        );
+    }
+}

@@ -138,3 +138,20 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<(Stamp, T), String> {
     let Stored { stamp, content } = serde_json::from_value(stored).map_err(damaged)?;
     Ok((stamp, content))
 }
+
+/// Checks that a fixture is read as an object with this content.
+#[cfg(test)]
+#[track_caller]
+pub(crate) fn assert_stored<T: Serialize + DeserializeOwned>(name: &str, content: &T) {
+    let stamp = Stamp {
+        version: VERSION,
+        epoch: 2,
+        owner: 77,
+        serial: 9,
+    };
+    let bytes = crate::fixtures::file(name, || {
+        serde_json::to_vec(&Stored { stamp, content }).unwrap()
+    });
+    let read: (Stamp, T) = decode(&bytes).unwrap();
+    assert_eq!(serde_json::json!(read), serde_json::json!((stamp, content)));
+}

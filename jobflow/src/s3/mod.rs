@@ -25,5 +25,7 @@ pub(crate) use bucket::{Bucket, Expect, Object, name_in};
 pub(crate) use error::{S3Error, Trouble, to_connector_error};
 #[cfg(feature = "s3")]
 pub(crate) use fenced::Fenced;
+#[cfg(all(test, feature = "s3"))]
+pub(crate) use fenced::assert_stored;
 #[cfg(feature = "s3")]
 pub(crate) use lease::{Lease, Tenancy};

@@ -174,3 +174,25 @@ impl FileSplit {
 pub(super) fn changed() -> io::Error {
     io::Error::other("the file has changed since the run began")
 }
+
+#[cfg(all(test, feature = "s3"))]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn a_stored_position_in_an_object_is_read() {
+        let (size, tag) = (9000, "\"9a0364b9\"".to_owned());
+        let split = FileSplit {
+            place: Place {
+                offset: 4096,
+                line: 70,
+            },
+            ..FileSplit::new(
+                "s3://shop/in.csv".as_ref(),
+                Access::Object(Version { size, tag }),
+            )
+        };
+        fixtures::assert_holds("s3-v1/position.msgpack", &split);
+    }
+}

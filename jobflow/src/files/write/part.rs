@@ -138,3 +138,31 @@ impl<'a> Name<'a> {
         })
     }
 }
+
+#[cfg(all(test, feature = "s3"))]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn a_stored_commit_to_a_bucket_is_read() {
+        let part = |subfolder: &str, id: Option<&str>| Part {
+            name: Name::make(("7d6438701e4e", "cccee709f414"), (3, 0), 1, "csv"),
+            subfolder: subfolder.to_owned(),
+            length: 900,
+            earlier_length: 300,
+            upload: Some(Box::new(Upload {
+                id: id.map(String::from),
+                pieces: Vec::from_iter(id.map(|_| "\"9a0364b9\"".to_owned())),
+                rest: b"7,ann\n".to_vec(),
+            })),
+        };
+        let prepared = PreparedParts {
+            complete: vec![part("", Some("upload-1"))],
+            open: Some(part("", None)),
+            open_below: vec![part("day=2", Some("upload-2"))],
+            is_remote: true,
+        };
+        fixtures::assert_holds("s3-v1/commit.msgpack", &prepared);
+    }
+}

@@ -113,3 +113,34 @@ impl Gap {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn stored_splits_of_version_1_are_read() {
+        let cursor = |number, next, end| {
+            let topic = "orders".to_owned();
+            Split(Part::Partition(Cursor {
+                partition: Partition { topic, number },
+                topic_id: [i64::MIN, 77],
+                next,
+                first: 5,
+                end,
+            }))
+        };
+        let scout = Split(Part::Scout(Scout {
+            index: 1,
+            count: 2,
+            seen: [("orders".to_owned(), 3)].into(),
+        }));
+        let splits = vec![
+            cursor(0, Some(49), None),
+            cursor(2, None, Some(1 << 40)),
+            scout,
+        ];
+        fixtures::assert_holds("kafka-v1/splits.msgpack", &splits);
+    }
+}

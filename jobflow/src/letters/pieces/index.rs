@@ -78,3 +78,20 @@ impl Folder {
         (self.bucket).delete(pieces.chain([format!("{}{INDEX}", self.key)]))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::s3::assert_stored;
+
+    #[test]
+    fn a_stored_index_of_version_1_is_read() {
+        let segment = Segment {
+            epoch: 1,
+            length: 900,
+            ends: vec![700, 1000],
+        };
+        let segments = [("jja1iclxgx".to_owned(), segment)].into();
+        assert_stored("s3-v1/letters.index", &Index { segments });
+    }
+}

@@ -64,3 +64,20 @@ impl HeldMarker {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::s3::assert_stored;
+
+    #[test]
+    fn a_stored_marker_of_version_1_is_read() {
+        let (lineage, attempt) = ("7d6438701e4e".to_owned(), "cccee709f414".to_owned());
+        let mark = r#"{"version":1,"lineage":"7d6438701e4e","sink":"0f3a11c29b54","checkpoint":3,"with_open_parts":false,"subfolders":true}"#;
+        let content = Content {
+            mark: mark.to_owned(),
+            holder: Some(Holder { lineage, attempt }),
+        };
+        assert_stored("s3-v1/marker.json", &content);
+    }
+}

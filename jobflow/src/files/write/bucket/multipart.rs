@@ -126,3 +126,20 @@ impl PartialEq for Multipart<'_> {
         self.note == other.note
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn a_stored_note_of_version_1_is_read() {
+        let note = Note {
+            version: NOTE_VERSION,
+            path: "day=2/part-7d6438701e4e-00000003-001-0000-cccee709f414.csv".to_owned(),
+            upload: "upload-2".to_owned(),
+        };
+        let bytes = fixtures::file("s3-v1/note.json", || serde_json::to_vec(&note).unwrap());
+        assert!(serde_json::from_slice::<Note>(&bytes).unwrap() == note);
+    }
+}
