@@ -46,6 +46,8 @@ mod fixtures;
 mod job;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(test)]
+mod layers;
 mod letters;
 mod logs;
 mod memory;
