@@ -43,6 +43,8 @@ mod doc_flow;
 mod files;
 #[cfg(test)]
 mod fixtures;
+#[cfg(test)]
+mod fuzz;
 mod job;
 #[cfg(feature = "kafka")]
 mod kafka;

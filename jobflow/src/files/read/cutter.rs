@@ -111,7 +111,7 @@ impl<R: Read> Cutter<R> {
                 return Ok(None);
             }
             if self.buffer.len() >= self.framing.reach() {
-                return self.skip_line().map(Some);
+                return self.skip_line(wanted).map(Some);
             }
             while self.read(wanted)?.is_none()
                 && !self.is_at_end
@@ -142,13 +142,13 @@ impl<R: Read> Cutter<R> {
     }
 
     /// Passes over the line that the buffer is the start of.
-    fn skip_line(&mut self) -> io::Result<Chunk> {
+    fn skip_line(&mut self, bytes_a_read: usize) -> io::Result<Chunk> {
         let head = self.buffer[..self.buffer.len().min(SLACK_BYTES)].to_vec();
         let mut dropped = 0;
         let end = loop {
             // The last byte stays, as it may be the first half of the line ending.
             dropped += self.buffer.drain(..self.buffer.len() - 1).len() as u64;
-            match self.read(BLOCK_BYTES as usize)? {
+            match self.read(bytes_a_read)? {
                 Some(newline) => break newline + 1,
                 None if self.is_at_end => break self.buffer.len(),
                 None => {}

@@ -6,6 +6,8 @@ mod again;
 pub(crate) mod cutter;
 pub(crate) mod feed;
 mod fingerprint;
+#[cfg(test)]
+mod fuzz;
 pub(super) mod listing;
 #[cfg(feature = "s3")]
 mod objects;
