@@ -3,6 +3,7 @@
 //! version. Fields are stored by name, so one may be added with `#[serde(default)]`.
 
 use std::collections::BTreeMap;
+use std::slice;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::letters::{Extents, LetterSet};
 use crate::operator::sink::Prepared;
 use crate::record::codec::{self, EncodeError};
 use crate::shell::{Counts, Tally};
-use crate::state::Saved;
+use crate::state::{Restore, Saved};
 use crate::version::{self, OtherVersion};
 
 const MAGIC: [u8; 4] = *b"JFCP";
@@ -88,6 +89,25 @@ pub(crate) struct SavedState {
     pub(crate) prepared: Vec<Prepared>,
 }
 
+impl SavedOperator {
+    /// Whether its numbers can be trusted to reserve memory by, and all its keys have an owner.
+    fn adds_up(&self) -> bool {
+        let has_its_keys = |part: &Arc<Saved>| {
+            // A key takes a byte or more.
+            let most = part.bytes();
+            let whole = Restore {
+                parts: slice::from_ref(part),
+                subtask: 0,
+                subtasks: 1,
+                most_per_group: most + 1,
+            };
+            whole.keys() <= most && whole.keys() == part.keys()
+        };
+        let mut parts = self.state.iter().flat_map(|state| &state.parts);
+        self.counts.pending <= self.counts.input && parts.all(has_its_keys)
+    }
+}
+
 impl SavedState {
     pub(crate) fn is_empty(&self) -> bool {
         self.prepared.is_empty() && self.parts.iter().all(|part| part.is_empty())
@@ -157,6 +177,10 @@ impl Checkpoint {
             return Err(damaged("its checksum does not match"));
         }
         version::check(version, VERSION).map_err(Unreadable::Version)?;
-        codec::decode(body).map_err(|error| damaged(&error.to_string()))
+        let checkpoint: Self = codec::decode(body).map_err(|error| damaged(&error.to_string()))?;
+        match checkpoint.operators.iter().all(SavedOperator::adds_up) {
+            true => Ok(checkpoint),
+            false => Err(damaged("its counts do not add up")),
+        }
     }
 }

@@ -2,6 +2,8 @@
 //! one. Nothing here knows of threads or tasks.
 
 mod format;
+#[cfg(all(test, feature = "disk"))]
+mod fuzz;
 mod identity;
 mod inherit;
 #[cfg(feature = "s3")]
