@@ -145,12 +145,24 @@ pub(super) fn read_frame<T: DeserializeOwned>(input: &mut impl Read) -> io::Resu
     // The buffer grows as bytes arrive, so a damaged length cannot claim much memory.
     let mut body = Vec::with_capacity(length.min(1 << 16) as usize);
     if input.take(length.into()).read_to_end(&mut body)? < length as usize {
-        return Ok(None);
+        return match starts_with_body(&body, checksum) {
+            true => Err(invalid("it is damaged: a length is wrong")),
+            false => Ok(None),
+        };
     }
     if crc32fast::hash(&body) != checksum {
         return Err(invalid("it is damaged: a checksum does not match"));
     }
     rmp_serde::from_slice(&body).map(Some).map_err(invalid)
+}
+
+/// No checksum covers a length, but a body shows where it ends, and half of one is never a whole value.
+fn starts_with_body(bytes: &[u8], checksum: u32) -> bool {
+    // Far more than a body has, as a record is in it as bytes.
+    const DEPTH: usize = 64;
+    let mut rest = bytes;
+    rmpv::decode::read_value_ref_with_max_depth(&mut rest, DEPTH).is_ok()
+        && crc32fast::hash(&bytes[..bytes.len() - rest.len()]) == checksum
 }
 
 fn read_words(input: &mut impl Read) -> io::Result<Option<[u32; 2]>> {

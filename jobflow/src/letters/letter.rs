@@ -6,6 +6,10 @@ use super::{Header, id_of};
 use crate::record::{Origin, codec};
 use crate::shell::{CodeSpan, Description, Entry, Stored};
 
+/// A deeper record could overflow the stack of whoever shows it, and in a report would pass the 128
+/// levels that `serde_json` reads.
+const MOST_LEVELS: usize = 100;
+
 /// A record that failed, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -52,7 +56,8 @@ pub enum Payload {
     Value(serde_json::Value),
     /// The exact text of input that did not decode.
     Text(String),
-    /// The exact bytes of input that did not decode and is not UTF-8.
+    /// The exact bytes of input that did not decode and is not UTF-8. A record that is nested more
+    /// than about 100 levels deep is here too, as MessagePack.
     Bytes(Vec<u8>),
     /// Input that was over the size limit.
     Shortened {
@@ -68,6 +73,7 @@ pub enum Payload {
 impl From<Stored> for Payload {
     fn from(stored: Stored) -> Self {
         match stored {
+            Stored::Record(bytes) if is_too_deep(&bytes) => Payload::Bytes(bytes),
             Stored::Record(bytes) => match codec::to_json(&bytes) {
                 Ok(value) => Payload::Value(value),
                 Err(_) => Payload::Bytes(bytes),
@@ -83,6 +89,13 @@ impl From<Stored> for Payload {
             Stored::Unavailable(reason) => Payload::Unavailable(reason),
         }
     }
+}
+
+fn is_too_deep(mut record: &[u8]) -> bool {
+    // `rmpv` counts each level twice, and a text in the last as up to three.
+    let limit = 2 * MOST_LEVELS + 3;
+    record.len() > MOST_LEVELS
+        && rmpv::decode::read_value_ref_with_max_depth(&mut record, limit).is_err()
 }
 
 impl DeadLetter {
@@ -106,5 +119,22 @@ impl DeadLetter {
             origin: entry.origin,
             event_time: entry.event_time,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_too_deep_to_show_is_given_as_bytes() {
+        let payload = |levels| {
+            let text_in_arrays = [vec![0x91; levels], b"\xa1a".to_vec()].concat();
+            Payload::from(Stored::Record(text_in_arrays))
+        };
+        assert!(matches!(payload(MOST_LEVELS), Payload::Value(_)));
+        for levels in [MOST_LEVELS + 2, 500, 100_000] {
+            assert!(matches!(payload(levels), Payload::Bytes(_)));
+        }
     }
 }

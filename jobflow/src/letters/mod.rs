@@ -6,6 +6,8 @@
 mod archive;
 mod files;
 mod format;
+#[cfg(all(test, feature = "ui"))]
+mod fuzz;
 #[cfg(any(feature = "cli", feature = "ui"))]
 #[cfg_attr(not(all(feature = "cli", feature = "ui")), allow(dead_code))]
 pub(crate) mod groups;
