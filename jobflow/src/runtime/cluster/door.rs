@@ -166,7 +166,11 @@ impl Door {
         socket
     }
 
-    fn admit(&self, socket: Arc<TcpStream>, serve: &dyn Fn(Purpose, Arrival)) -> io::Result<()> {
+    pub(super) fn admit(
+        &self,
+        socket: Arc<TcpStream>,
+        serve: &dyn Fn(Purpose, Arrival),
+    ) -> io::Result<()> {
         let (cluster, here) = (&self.cluster, self.cluster.process);
         let link = Link::shake_hands(
             socket.try_clone()?,

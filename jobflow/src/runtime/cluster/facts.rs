@@ -80,7 +80,11 @@ impl Facts {
 
     /// The first, where each side is named by its process.
     pub(super) fn difference(&self, here: usize, other: &Facts, there: usize) -> Option<String> {
-        let (ours, theirs) = (self.0.iter().zip(&other.0)).find(|(ours, theirs)| ours != theirs)?;
+        let mut pairs = self.0.iter().zip(&other.0);
+        let Some((ours, theirs)) = pairs.find(|(ours, theirs)| ours != theirs) else {
+            let differs = || format!("the program is not the same in processes {here} and {there}");
+            return (self.0.len() != other.0.len()).then(differs);
+        };
         let (name, value, is_shown) = ours;
         Some(match *is_shown && theirs.2 && theirs.0 == *name {
             true => format!(

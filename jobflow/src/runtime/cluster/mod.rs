@@ -16,6 +16,8 @@ mod escort;
 mod facts;
 mod follower;
 mod frames;
+#[cfg(test)]
+mod fuzz;
 mod lap;
 mod leader;
 mod link;

@@ -43,6 +43,20 @@ struct Origins {
     places: Vec<(usize, Option<u64>, Option<u64>)>,
 }
 
+impl Manifest {
+    /// Whether its numbers can be trusted to index with, and to reserve memory by.
+    fn fits(&self, columns: &[u8]) -> bool {
+        let Origins { sources, places } = &self.origins;
+        let is_whole = |rows: usize| rows == 0 || rows == self.count;
+        // A record takes a byte or more.
+        self.count <= columns.len() + self.missing.len()
+            && self.keys.is_none_or(|start| start <= columns.len())
+            && is_whole(self.times.len())
+            && is_whole(places.len())
+            && places.iter().all(|place| place.0 < sources.len())
+    }
+}
+
 impl Locator for Origins {
     fn locate(&self, row: u64) -> Origin {
         let (source, line, offset) = self.places[row as usize];
@@ -158,11 +172,12 @@ pub(super) struct Unpacker {
 
 impl Unpacker {
     pub(super) fn unpack(&self, bytes: &[u8], events: &mut VecDeque<Event>) {
-        let (bytes, start) = bytes.split_last_chunk().expect(SAME_PROGRAM);
-        let (columns, header) = bytes.split_at(u64::from_le_bytes(*start) as usize);
-        match codec::decode(header).expect(SAME_PROGRAM) {
-            Header::Signal(signal) => events.push_back(Event::Signal(signal)),
-            Header::Records(manifest) => self.unpack_batch(manifest, columns, events),
+        match split(bytes) {
+            Some((Header::Signal(signal), _)) => events.push_back(Event::Signal(signal)),
+            Some((Header::Records(manifest), columns)) if manifest.fits(columns) => {
+                self.unpack_batch(manifest, columns, events);
+            }
+            _ => events.push_back(malformed()),
         }
     }
 
@@ -230,7 +245,10 @@ impl Unpacker {
                 None => {
                     let record = codec::split_first(&mut records);
                     let key = codec::split_first(&mut keys);
-                    let (decoded, was_met) = mask::watching(|| self.decode(record, key, 1));
+                    let (decoded, was_met) = mask::watching(|| match (manifest.keys, key) {
+                        (Some(_), []) => Err("its key is missing".into()),
+                        _ => self.decode(record, key, 1),
+                    });
                     is_masked |= was_met;
                     match decoded {
                         Ok(one) => {
@@ -266,4 +284,19 @@ impl Unpacker {
     }
 }
 
-const SAME_PROGRAM: &str = "the peer has proved the secret, and is the same program";
+fn split(bytes: &[u8]) -> Option<(Header, &[u8])> {
+    let (bytes, start) = bytes.split_last_chunk()?;
+    let (columns, header) = bytes.split_at_checked(u64::from_le_bytes(*start) as usize)?;
+    Some((codec::decode(header).ok()?, columns))
+}
+
+/// There is no telling what it held, so the flow fails.
+#[cold]
+fn malformed() -> Event {
+    let reason = "another process has sent a malformed packet";
+    Event::Casualty(Box::new(Casualty {
+        failure: Failure::of_kind(Kind::Infrastructure, reason),
+        subject: Subject::new(Stored::Unavailable(reason.to_owned()), None),
+        is_vital: true,
+    }))
+}
