@@ -15,7 +15,7 @@ use crate::sync::lock;
 use crate::task::{Ending, FlowRun, Latencies};
 use crate::time::BEFORE_TIME;
 
-/// One flow's part of a [`Report`].
+/// One flow's part of a [`Report`](super::Report).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FlowReport {

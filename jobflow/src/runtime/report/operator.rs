@@ -10,7 +10,7 @@ use crate::runtime::SubtaskReport;
 use crate::shell::{BreakerState, CodeSpan, Counts, Gauges};
 use crate::task::FlowRun;
 
-/// One operator's part of a [`Report`].
+/// One operator's part of a [`Report`](super::Report).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OperatorReport {
