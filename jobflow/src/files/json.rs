@@ -6,6 +6,7 @@ use rmpv::ValueRef;
 use serde::Serialize;
 
 use super::format::{Body, Decoder, Encode, Encoder, Format, Head};
+use crate::record::from_json;
 use crate::{Failure, Record};
 
 /// The format of [`Files::json_lines`](super::Files::json_lines).
@@ -44,7 +45,7 @@ impl<T: Record> Decoder for JsonLines<T> {
 
     #[inline]
     fn decode(&mut self, text: &str) -> Result<T, Failure> {
-        serde_json::from_str(text).map_err(without_line)
+        from_json(text).map_err(without_line)
     }
 }
 

@@ -57,7 +57,7 @@ impl Kafka {
     /// Messages whose value is JSON.
     pub fn json<T: Record>(brokers: impl Into<KafkaBrokers>, topic: impl Into<String>) -> Kafka<T> {
         Kafka::new(brokers.into(), topic.into(), "JSON")
-            .decoding(|bytes| Ok(serde_json::from_str(utf8(bytes)?)?))
+            .decoding(|bytes| Ok(crate::record::from_json(utf8(bytes)?)?))
             .encoding(write_json)
     }
 

@@ -39,8 +39,10 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
     for Combine<K, T, A, F>
 {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        let pass = self.totals.add_all(batch, &self.keys, &*self.lift, cx);
-        cx.count_ok(pass.take_passed(batch).len());
+        let pass = self
+            .totals
+            .add_all(batch, &self.keys.of(batch), &*self.lift, cx);
+        cx.count_ok(pass.drop_passed(batch));
         if self.totals.len() > MAX_KEYS {
             self.send(cx);
         }

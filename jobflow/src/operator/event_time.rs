@@ -20,22 +20,21 @@ pub(crate) fn event_time<T: Record>(
     time_of: impl Fn(&T) -> Result<i64, Failure> + Send + Sync + 'static,
 ) -> Factory {
     let stamp: Arc<Stamp> = Arc::new(move |batch, cx, valid, lag| {
-        let (mut highest, mut most_behind) = (BEFORE_TIME, 0);
+        let time_of = &time_of;
         let (earliest, latest) = valid.into_inner();
-        let (times, pass) = cx.shell.collect(batch, |_, record| {
+        let (times, pass) = cx.shell.collect(batch, move |_, record| {
             let time = time_of(record)?;
             if time < earliest || time > latest {
                 return Err(invalid(time));
             }
-            highest = highest.max(time);
-            most_behind = most_behind.max(highest - time);
             Ok(time)
         });
         cx.count_ok(times.len());
+        let (highest, has_straggler) = survey(&times, lag);
         Stamped {
             batch: pass.take_passed(batch).with_times(times),
             highest,
-            has_straggler: most_behind > lag,
+            has_straggler,
             step: Step::after(pass, batch),
         }
     });
@@ -66,6 +65,16 @@ struct Stamped {
     /// Whether a record is more than the lag behind one before it.
     has_straggler: bool,
     step: Step,
+}
+
+/// The highest of `times`, and whether any is more than `lag` behind one before it.
+fn survey(times: &[i64], lag: i64) -> (i64, bool) {
+    let (mut highest, mut signs) = (BEFORE_TIME, 0);
+    for &time in times {
+        highest = highest.max(time);
+        signs |= time + lag - highest;
+    }
+    (highest, signs < 0)
 }
 
 #[cold]

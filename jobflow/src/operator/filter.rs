@@ -9,9 +9,9 @@ use crate::shell::Failure;
 fn sift<T: Record>(
     batch: &mut Batch,
     cx: &mut Context,
-    mut keep: impl FnMut(&T) -> Result<bool, Failure>,
+    keep: impl FnMut(&T) -> Result<bool, Failure>,
 ) -> (Batch, Step) {
-    let (mask, pass) = cx.shell.collect(batch, |_, record| keep(record));
+    let (mask, pass) = cx.shell.collect_simple(batch, keep);
     let mut kept = pass.take_passed(batch);
     kept.retain(&mask);
     cx.count_ok(kept.len());

@@ -32,17 +32,19 @@ struct Finale<K, F: Fold> {
 
 impl<K: Key, F: Fold> Operator for Finale<K, F> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        self.values.warm(|hasher| self.keys.hashes(batch, hasher));
-        let (key_of, fold, values) = (self.keys.of(batch), &*self.fold, &mut self.values);
+        let keys = self.keys.of(batch);
+        let guesses = self.values.guess(&keys.known);
+        let (key_of, guess) = (keys.by_row(), guesses.by_row());
+        let (fold, values) = (&*self.fold, &mut self.values);
         let pass = cx.shell.pass(batch, move |row, record| {
             let key = key_of(row, record)?;
-            match values.place(key) {
+            match values.place(key, guess(row)) {
                 Place::Taken(mut taken) => fold.add(taken.value(), record, 0)?,
-                Place::Free(free) => free.insert(key.clone(), fold.start(record, 0)?),
+                Place::Free(free) => _ = free.insert(key.clone(), fold.start(record, 0)?),
             }
             Ok(true)
         });
-        cx.count_ok(pass.take_passed(batch).len());
+        cx.count_ok(pass.drop_passed(batch));
         Ok(Step::after(pass, batch))
     }
 
@@ -77,7 +79,7 @@ impl<K: Key, F: Fold> Operator for Finale<K, F> {
     }
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
-        self.values.reserve(saved.keys());
-        saved.entries(|&(), key, value| self.values.insert(key, value))
+        self.values = KeyedMap::with_capacity(saved.keys());
+        saved.entries(|&(), key, value| _ = self.values.insert(key, value))
     }
 }

@@ -19,7 +19,8 @@ pub(crate) fn tag<K: Key, T: Record, U: Record>(
     wrap: fn(T) -> U,
 ) -> Factory {
     transform(move |batch, cx| {
-        let key_of = keys.of(batch);
+        let found = keys.of(batch);
+        let key_of = found.by_row();
         let mut keys: Vec<K> = Vec::with_capacity(batch.len());
         let pass = cx.shell.pass(batch, |row, record| {
             keys.push(key_of(row, record)?.clone());

@@ -1,6 +1,6 @@
 //! Finding each record's key, and reading it again further on.
 
-use std::hash::BuildHasher;
+use std::hint::cold_path;
 use std::sync::Arc;
 
 use super::map::one_for_one;
@@ -56,50 +56,41 @@ impl<K: Key, T: Record> KeyAccess<K, T> {
         KeyAccess { borrow: None }
     }
 
-    /// Gives the key of a row of `batch`, and its record. Call it in the shell.
-    #[inline(always)]
-    pub(super) fn of<'b>(
-        &'b self,
-        batch: &'b Batch,
-    ) -> impl Fn(usize, &'b T) -> Result<&'b K, Failure> + Copy {
-        let (column, borrow) = (batch.keys::<K>(), self.borrow.as_deref());
-        move |row, record| match borrow {
-            Some(borrow) => borrow.one(record),
-            None => Ok(&column[row]),
+    pub(super) fn of<'b>(&'b self, batch: &'b Batch) -> Keys<'b, K, T> {
+        let borrow = self.borrow.as_deref();
+        let mut known = Vec::with_capacity(batch.len());
+        match borrow {
+            None => known.extend(batch.keys::<K>()),
+            Some(borrow) => {
+                let _ = guard(|| {
+                    borrow.all(batch.records(), &mut known);
+                    Ok(())
+                });
+            }
         }
+        Keys { known, borrow }
     }
+}
 
-    /// The keys of `batch`, up to the first that fails: the shell meets that failure again.
-    #[inline(always)]
-    pub(super) fn all<'b>(&self, batch: &'b Batch) -> Vec<&'b K> {
-        let Some(borrow) = &self.borrow else {
-            return batch.keys::<K>().iter().collect();
-        };
-        let mut keys = Vec::with_capacity(batch.len());
-        let _ = guard(|| {
-            borrow.all(batch.records(), &mut keys);
-            Ok(())
-        });
-        keys
-    }
+/// The keys of one batch.
+pub(super) struct Keys<'b, K, T> {
+    /// Up to the first that fails: the shell meets that failure again.
+    pub(super) known: Vec<&'b K>,
+    borrow: Option<&'b dyn Borrow<K, T>>,
+}
 
-    /// The hashes of [`all`](Self::all). Lookups overlap their waits for memory only if no hashing
-    /// stands between them.
+impl<'b, K, T> Keys<'b, K, T> {
+    /// Gives the key of a row and its record. Call it in the shell.
     #[inline(always)]
-    pub(super) fn hashes(&self, batch: &Batch, hasher: &impl BuildHasher) -> Vec<u64> {
-        let hashes = || match self.borrow {
-            None => batch
-                .keys::<K>()
-                .iter()
-                .map(|key| hasher.hash_one(key))
-                .collect(),
-            Some(_) => self
-                .all(batch)
-                .into_iter()
-                .map(|key| hasher.hash_one(key))
-                .collect(),
-        };
-        guard(|| Ok(hashes())).unwrap_or_default()
+    pub(super) fn by_row(&self) -> impl Fn(usize, &'b T) -> Result<&'b K, Failure> + Copy {
+        let (known, borrow) = (&self.known[..], self.borrow);
+        move |row, record| match known.get(row) {
+            Some(key) => Ok(key),
+            None => {
+                cold_path();
+                borrow.expect("a column has every key").one(record)
+            }
+        }
     }
 }
 

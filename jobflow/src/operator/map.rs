@@ -1,6 +1,5 @@
 //! Operators that make one output of each record.
 
-use std::hint::black_box;
 use std::sync::Arc;
 
 use super::{Context, Factory, Fatal, Operator, Outcome, Step, transform};
@@ -12,10 +11,10 @@ use crate::shell::{Failure, guard};
 pub(super) fn one_for_one<T: Record, V>(
     batch: &mut Batch,
     cx: &mut Context,
-    mut call: impl FnMut(&T) -> Result<V, Failure>,
+    call: impl FnMut(&T) -> Result<V, Failure>,
     assemble: impl FnOnce(Batch, Vec<V>) -> Batch,
 ) -> (Batch, Step) {
-    let (values, pass) = cx.shell.collect(batch, |_, record| call(record));
+    let (values, pass) = cx.shell.collect_simple(batch, call);
     cx.count_ok(values.len());
     let output = assemble(pass.take_passed(batch), values);
     (output, Step::after(pass, batch))
@@ -24,12 +23,6 @@ pub(super) fn one_for_one<T: Record, V>(
 pub(crate) fn map<T: Record, U: Record>(
     call: impl Fn(&T) -> Result<U, Failure> + Send + Sync + 'static,
 ) -> Factory {
-    let call = move |record: &T| {
-        // Keeps the loop from being vectorized. With only SSE2, that slows a closure which multiplies
-        // 64-bit numbers, as any hash does, by half.
-        black_box(());
-        call(record)
-    };
     transform(move |batch, cx| one_for_one(batch, cx, &call, Batch::with_records))
 }
 

@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashTable};
 
 use super::Context;
 use super::fold::{Partial, Spoiled};
-use super::key_by::KeyAccess;
+use super::key_by::Keys;
 use crate::aggregate::Aggregate;
 use crate::record::{BATCH, Batch, Key, Record, TableHash, key_group, prefetch};
 use crate::shell::{Failure, Pass, guard};
@@ -15,6 +15,9 @@ use crate::shell::{Failure, Pass, guard};
 /// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
 /// It is the most that a table of 2^18 slots takes, less a batch.
 pub(super) const MAX_KEYS: usize = 228_000;
+
+/// A table with fewer bytes of entries stays in the cache by itself.
+const CACHED_BYTES: usize = 640 << 10;
 
 pub(super) struct Totals<K, A> {
     values: HashTable<(K, A)>,
@@ -41,14 +44,21 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
 
     /// Lifts and adds each record of `batch`.
     #[inline(always)]
-    pub(super) fn add_all<T: Record>(
+    pub(super) fn add_all<'b, T: Record>(
         &mut self,
-        batch: &Batch,
-        keys: &KeyAccess<K, T>,
+        batch: &'b Batch,
+        keys: &Keys<'b, K, T>,
         lift: impl Fn(&T) -> Result<A, Failure>,
         cx: &mut Context,
     ) -> Pass {
-        let (key_of, known) = (keys.of(batch), keys.all(batch));
+        let key_of = keys.by_row();
+        if self.values.len() * size_of::<(K, A)>() < CACHED_BYTES {
+            return cx.shell.pass(batch, move |row, record| {
+                self.add(key_of(row, record)?, lift(record)?);
+                Ok(true)
+            });
+        }
+        let known = &keys.known;
         // Finding where each key probably is, in a loop of its own, overlaps the waits for memory.
         let guess = |key: &&K| {
             let place = self
@@ -64,11 +74,9 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
                 .collect())
         });
         let guesses: Vec<u32> = guesses.unwrap_or_default();
-        let (known, guesses) = (&known[..], &guesses[..]);
+        let guesses = &guesses[..];
         cx.shell.pass(batch, move |row, record| {
-            let key = known
-                .get(row)
-                .map_or_else(|| key_of(row, record), |key| Ok(*key))?;
+            let key = key_of(row, record)?;
             let value = lift(record)?;
             let guessed = guesses
                 .get(row)
@@ -136,10 +144,14 @@ pub(super) struct Parcel<K, A> {
 
 impl<K: Key, A: Aggregate> Parcel<K, A> {
     pub(super) fn new() -> Self {
+        Parcel::with_capacity(0)
+    }
+
+    fn with_capacity(partials: usize) -> Self {
         Parcel {
-            keys: Vec::new(),
-            values: Vec::new(),
-            times: Vec::new(),
+            keys: Vec::with_capacity(partials),
+            values: Vec::with_capacity(partials),
+            times: Vec::with_capacity(partials),
         }
     }
 
@@ -149,7 +161,7 @@ impl<K: Key, A: Aggregate> Parcel<K, A> {
         self.values.push(value);
         self.times.extend(time);
         if self.keys.len() == BATCH {
-            mem::replace(self, Parcel::new()).emit(cx);
+            mem::replace(self, Parcel::with_capacity(BATCH)).emit(cx);
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::codec::{self, DecodeError};
 use super::column::{self, Column};
 use super::deal::Deal;
+use super::selection::Selection;
 use super::{KeyGroup, Origin, Origins, Record, Ticket};
 
 /// Records in a full batch: enough to hide a virtual call, few enough to stay in the L1 or L2 cache.
@@ -149,13 +150,14 @@ impl Batch {
     }
 
     pub(crate) fn retain(&mut self, keep: &[bool]) {
-        self.records.retain(keep);
+        let kept = Selection::new(keep);
+        self.records.retain(&kept);
         if let Some(keys) = &mut self.keys {
-            keys.retain(keep);
+            keys.retain(&kept);
         }
-        column::retain(&mut self.groups, keep);
-        column::retain(&mut self.times, keep);
-        column::retain(&mut self.origins.marks, keep);
+        kept.apply(&mut self.groups);
+        kept.apply(&mut self.times);
+        kept.apply(&mut self.origins.marks);
     }
 
     /// Deals the records to the `subtasks` that own their key groups. Origins stay behind.

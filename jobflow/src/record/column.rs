@@ -5,6 +5,7 @@ use std::mem;
 
 use super::Record;
 use super::deal::Deal;
+use super::selection::Selection;
 
 pub(super) trait Column: Any + Send {
     fn len(&self) -> usize;
@@ -12,7 +13,7 @@ pub(super) trait Column: Any + Send {
     /// Removes and returns the first `count` rows.
     fn split_front(&mut self, count: usize) -> Box<dyn Column>;
 
-    fn retain(&mut self, keep: &[bool]);
+    fn retain(&mut self, kept: &Selection);
 
     fn scatter(self: Box<Self>, deal: &Deal) -> Vec<Box<dyn Column>>;
 
@@ -41,8 +42,8 @@ impl<T: Record> Column for Vec<T> {
         Box::new(split_front(self, count))
     }
 
-    fn retain(&mut self, keep: &[bool]) {
-        retain(self, keep);
+    fn retain(&mut self, kept: &Selection) {
+        kept.apply(self);
     }
 
     fn scatter(self: Box<Self>, deal: &Deal) -> Vec<Box<dyn Column>> {
@@ -64,28 +65,6 @@ pub(super) fn split_front<T>(rows: &mut Vec<T>, count: usize) -> Vec<T> {
         return mem::take(rows);
     }
     rows.drain(..count).collect()
-}
-
-pub(super) fn retain<T>(rows: &mut Vec<T>, keep: &[bool]) {
-    let keep = &keep[..keep.len().min(rows.len())];
-    // Every row is moved, kept or not, so no branch depends on the data.
-    let mut kept = 0;
-    if mem::needs_drop::<T>() {
-        for (row, &keep) in keep.iter().enumerate() {
-            rows.swap(kept, row);
-            kept += usize::from(keep);
-        }
-    } else {
-        // Copying takes a third of the time of swapping, which is a sixth of the `chain` benchmark.
-        let all = rows.as_mut_ptr();
-        for (row, &keep) in keep.iter().enumerate() {
-            // SAFETY: `kept <= row < rows.len()`. What is overwritten needs no drop, nothing here
-            // can panic, and the stale copies from `kept` on are cut off below.
-            unsafe { all.add(row).copy_to(all.add(kept), 1) };
-            kept += usize::from(keep);
-        }
-    }
-    rows.truncate(kept);
 }
 
 /// Row `i` is repeated up to position `ends[i]` of the result.

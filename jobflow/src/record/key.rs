@@ -34,7 +34,7 @@ pub(crate) fn key_group<K: Key>(key: &K) -> KeyGroup {
 /// Each subtask owns one range of groups.
 #[inline]
 pub(crate) fn owner_of(group: KeyGroup, subtasks: usize) -> u16 {
-    (usize::from(group) * subtasks / KEY_GROUPS) as u16
+    (u32::from(group) * u32::from(subtasks as u16) / KEY_GROUPS as u32) as u16
 }
 
 #[cfg(test)]

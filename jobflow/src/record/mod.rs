@@ -5,29 +5,32 @@ mod cargo;
 pub(crate) mod codec;
 mod column;
 mod deal;
+mod json;
 mod key;
 mod key_hash;
 pub(crate) mod mask;
 mod origin;
 mod prefetch;
+mod selection;
 mod shape;
 mod table_hash;
+mod ticket;
 
 use std::any::{TypeId, type_name};
-mod ticket;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use batch::{BATCH, Batch, Decode};
 pub(crate) use cargo::Cargo;
+pub(crate) use json::from_json;
 pub use key::Key;
 pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
 pub(crate) use key_hash::stable_hash;
 pub use mask::Masked;
 pub(crate) use origin::Origins;
 pub use origin::{Locator, Origin};
-pub(crate) use prefetch::prefetch;
+pub(crate) use prefetch::{prefetch, prefetch_line};
 pub(crate) use shape::Shape;
 pub(crate) use table_hash::TableHash;
 pub(crate) use ticket::Ticket;

@@ -1,7 +1,7 @@
 //! The hash by which tables in memory find a key. It is seeded afresh for each table.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::hint::{cold_path, select_unpredictable};
+use std::hint::select_unpredictable;
 
 use foldhash::fast::{FoldHasher, RandomState};
 
@@ -13,13 +13,11 @@ pub(crate) struct TableHash(RandomState);
 pub(crate) struct TableHasher(FoldHasher<'static>);
 
 impl TableHash {
-    /// The hash of `key`, which is nearly always `known`.
+    /// A hash of which every bit is good, for tables of our own.
     #[inline(always)]
-    pub(crate) fn known_or_new(&self, known: Option<&u64>, key: &impl Hash) -> u64 {
-        known.copied().unwrap_or_else(|| {
-            cold_path();
-            self.hash_one(key)
-        })
+    pub(crate) fn mixed(&self, key: &impl Hash) -> u64 {
+        let hash = self.hash_one(key).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        hash ^ (hash >> 32)
     }
 }
 

@@ -15,6 +15,7 @@ mod panic;
 mod pass;
 mod pulse;
 mod retry;
+mod run;
 mod settle;
 mod site;
 mod veil;

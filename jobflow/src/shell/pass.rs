@@ -2,7 +2,8 @@
 
 use std::mem;
 
-use super::{Failure, Hold, Shell, Subject, guard};
+use super::run::{Cursor, fill, fill_vectorized};
+use super::{Failure, Hold, Shell, Stored, Subject, guard};
 use crate::record::{Batch, Record};
 
 /// How far a pass over a batch got.
@@ -16,6 +17,25 @@ pub(crate) struct Pass {
     pub(crate) hold: Option<Hold>,
 }
 
+/// Calls users' code on the rows from the first number up to the second, and moves the first past
+/// each that succeeds. Returns whether the pass is to go on.
+type Run<'a> = dyn FnMut(&mut usize, usize) -> Result<bool, Failure> + 'a;
+
+/// The part of a pass that fails a record and knows its type.
+struct Rows {
+    stored: fn(&Batch, usize) -> Stored,
+    subject: fn(&Batch, usize) -> Subject,
+}
+
+impl Rows {
+    fn of<T: Record>() -> Self {
+        Rows {
+            stored: |batch, row| Stored::of(&batch.records::<T>()[row]),
+            subject: Subject::row::<T>,
+        }
+    }
+}
+
 impl Shell {
     /// Calls `call` with each record and its row, for as long as it returns `true`.
     ///
@@ -27,46 +47,17 @@ impl Shell {
         mut call: impl FnMut(usize, &'b T) -> Result<bool, Failure>,
     ) -> Pass {
         let records = batch.records::<T>();
-        let mut pass = Pass {
-            reached: records.len(),
-            failed: Vec::new(),
-            hold: None,
-        };
-        // A record that waited for a retry is the first of what was left of its batch.
-        let earlier_attempts = mem::take(&mut self.failed_attempts);
-        let mut row = 0;
-        while row < records.len() {
-            // One guard for a whole run of records leaves the loop's state in registers.
-            let outcome = guard(|| {
-                let run = &records[..self.approach_run(records, row)?];
-                while let Some(record) = run.get(row) {
-                    let goes_on = call(row, record)?;
-                    row += 1;
-                    if !goes_on {
-                        return Ok(false);
-                    }
+        self.drive(batch, Rows::of::<T>(), &mut move |reached, end| {
+            let (run, mut row) = (&records[..end], Cursor::new(reached));
+            while let Some(record) = run.get(row.at) {
+                let goes_on = call(row.at, record)?;
+                row.at += 1;
+                if !goes_on {
+                    return Ok(false);
                 }
-                Ok(true)
-            });
-            let failure = match outcome {
-                Ok(true) => continue,
-                Ok(false) => break,
-                Err(failure) => failure,
-            };
-            let attempt = 1 + if row == 0 { earlier_attempts } else { 0 };
-            pass.hold = self.settle_row::<T>(failure, attempt, batch, row).err();
-            if pass.hold.is_some() {
-                break;
             }
-            pass.failed.push(row);
-            row += 1;
-            if self.must_reopen {
-                break;
-            }
-        }
-        self.withdraw();
-        pass.reached = row;
-        pass
+            Ok(true)
+        })
     }
 
     /// A [`pass`](Self::pass) that gives the value of each call that succeeded.
@@ -76,31 +67,67 @@ impl Shell {
         batch: &'b Batch,
         mut call: impl FnMut(usize, &'b T) -> Result<V, Failure>,
     ) -> (Vec<V>, Pass) {
-        let length = batch.records::<T>().len();
-        let mut values = Vec::with_capacity(length);
-        // Against `push`, this gains 8% on the `chain` benchmark.
-        let (places, mut made) = (&mut values.spare_capacity_mut()[..length], 0);
-        let pass = self.pass(batch, |row, record| {
-            places[made].write(call(row, record)?);
-            made += 1;
-            Ok(true)
+        let records = batch.records::<T>();
+        let mut values = Vec::with_capacity(records.len());
+        let made = &mut values;
+        let pass = self.drive(batch, Rows::of::<T>(), &mut move |reached, end| {
+            fill(&records[..end], reached, made, &mut call).map(|()| true)
         });
-        // SAFETY: `made` counts a place only after it is written, so the first `made` are, however
-        // many calls failed or panicked.
-        unsafe { values.set_len(made) };
         (values, pass)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn settle_row<T: Record>(
+    /// As [`collect`](Self::collect), for calls that may be simple enough to make several at once.
+    #[inline(always)]
+    pub(crate) fn collect_simple<'b, T: Record, V>(
         &mut self,
-        failure: Failure,
-        attempt: u32,
-        batch: &Batch,
-        row: usize,
-    ) -> Result<(), Hold> {
-        self.settle(&failure, attempt, &|| Subject::row::<T>(batch, row))
+        batch: &'b Batch,
+        mut call: impl FnMut(&'b T) -> Result<V, Failure>,
+    ) -> (Vec<V>, Pass) {
+        let records = batch.records::<T>();
+        let mut values = Vec::with_capacity(records.len());
+        let made = &mut values;
+        let pass = self.drive(batch, Rows::of::<T>(), &mut move |reached, end| {
+            fill_vectorized(&records[..end], reached, made, &mut call).map(|()| true)
+        });
+        (values, pass)
+    }
+
+    /// It is compiled once, and each operator adds only its innermost loop.
+    fn drive(&mut self, batch: &Batch, rows: Rows, run: &mut Run<'_>) -> Pass {
+        let length = batch.len();
+        let mut pass = Pass {
+            reached: 0,
+            failed: Vec::new(),
+            hold: None,
+        };
+        // A record that waited for a retry is the first of what was left of its batch.
+        let earlier_attempts = mem::take(&mut self.failed_attempts);
+        while pass.reached < length {
+            let first = pass.reached;
+            let outcome = guard(|| {
+                let stride = self.approach_run(&|| (rows.stored)(batch, first))?;
+                run(&mut pass.reached, length.min(first.saturating_add(stride)))
+            });
+            let failure = match outcome {
+                Ok(true) => continue,
+                Ok(false) => break,
+                Err(failure) => failure,
+            };
+            let row = pass.reached;
+            let attempt = 1 + if row == 0 { earlier_attempts } else { 0 };
+            let subject = || (rows.subject)(batch, row);
+            pass.hold = self.settle(&failure, attempt, &subject).err();
+            if pass.hold.is_some() {
+                break;
+            }
+            pass.failed.push(row);
+            pass.reached += 1;
+            if self.must_reopen {
+                break;
+            }
+        }
+        self.withdraw();
+        pass
     }
 }
 
@@ -115,5 +142,10 @@ impl Pass {
             passed.retain(&keep);
         }
         passed
+    }
+
+    /// As `take_passed`, where only the number of those that succeeded is wanted.
+    pub(crate) fn drop_passed(&self, batch: &mut Batch) -> usize {
+        batch.split_front(self.reached).len() - self.failed.len()
     }
 }

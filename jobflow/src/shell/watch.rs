@@ -2,7 +2,6 @@
 
 use super::crash::Probe;
 use super::{Activity, Counters, Failure, Shell, Stored};
-use crate::record::Record;
 
 pub(crate) struct Watch {
     /// What the operator does while it is not at a record.
@@ -56,20 +55,14 @@ impl Shell {
         }
     }
 
-    /// As [`approach`](Self::approach), for the records from `row` on. Returns the row at which
-    /// it must be asked again.
-    #[inline(never)]
-    pub(super) fn approach_run<T: Record>(
-        &mut self,
-        records: &[T],
-        row: usize,
-    ) -> Result<usize, Failure> {
-        self.approach(&|| Stored::of(&records[row]))?;
-        let stride = match self.watch.is_careful {
+    /// As [`approach`](Self::approach), for a run of records that starts with this one. Returns
+    /// how many may pass before it is asked again.
+    pub(super) fn approach_run(&mut self, record: &dyn Fn() -> Stored) -> Result<usize, Failure> {
+        self.approach(record)?;
+        Ok(match self.watch.is_careful {
             true => 1,
             false => self.meter.pulse.next_stride(),
-        };
-        Ok(records.len().min(row.saturating_add(stride)))
+        })
     }
 
     /// Says that users' code is done with the records that were approached.

@@ -1,44 +1,58 @@
 //! The table in which an operator keeps a value for each key.
 //!
-//! It is saved a shard at a time while records go on flowing. A key that is touched before its
-//! shard's turn is saved first, so the result is the table as it was when the save began.
+//! An entry keeps its place for as long as it lasts, so a schedule can name it without its key.
+//!
+//! It is saved a part at a time while records go on flowing. An entry that is touched before its
+//! turn is saved first, so the result is the table as it was when the save began.
 
-use std::hash::BuildHasher;
-use std::{array, mem};
+use std::mem;
 
-use hashbrown::hash_table::OccupiedEntry;
-use hashbrown::{HashSet, HashTable};
-
+use super::index::{Index, ShortHash};
+use super::pages::{Id, NOWHERE, Pages};
 use super::{Saved, Saving, StateError};
 use crate::record::codec::EncodeError;
-use crate::record::{Key, Record, TableHash, prefetch};
+use crate::record::{Key, Record, TableHash};
 use crate::shell::{Failure, guard};
 
-/// A table grows a shard at a time, so that ten million keys never hold a worker up for long.
-const SHARDS: usize = 64;
-
-/// A table with fewer bytes of entries stays in the cache by itself.
-const CACHED_BYTES: usize = 512 << 10;
-
-/// The same for entries that point to a few hundred bytes each.
-const CACHED_DEEP_KEYS: usize = 1024;
+const SAVED_AT_ONCE: Id = 8192;
 
 pub(crate) struct KeyedMap<K, V> {
-    shards: Box<[HashTable<(K, V)>; SHARDS]>,
+    entries: Pages<Option<(K, V)>>,
+    book: Book,
+    save: Option<Box<Save>>,
+}
+
+/// Where each key is, and where none is.
+struct Book {
+    index: Index,
     hasher: TableHash,
-    save: Option<Box<Save<K>>>,
+    /// The latest is taken first, while it is in the cache.
+    vacant: Vec<Id>,
 }
 
-struct Save<K> {
+struct Save {
     saving: Result<Saving, StateError>,
-    /// The shards before this one have been saved.
-    next: usize,
-    /// For each shard, the keys that have been saved ahead of it, or did not exist.
-    touched: [HashSet<K>; SHARDS],
+    /// The entries before this one have been saved.
+    next: Id,
+    /// For each place that there was at the start, whether it has been dealt with ahead of its turn.
+    touched: Vec<bool>,
 }
 
-/// Small shards are saved several at a time, up to about this many keys.
-const KEYS_AT_ONCE: usize = 8192;
+/// Where the keys of a batch probably are.
+pub(crate) struct Guesses(Vec<Id>);
+
+impl Guesses {
+    /// Gives the guess for a row.
+    #[inline(always)]
+    pub(crate) fn by_row(&self) -> impl Fn(usize) -> Id + Copy {
+        let ids = &self.0[..];
+        move |row| ids.get(row).copied().unwrap_or(NOWHERE)
+    }
+
+    pub(crate) fn ids(&self) -> &[Id] {
+        &self.0
+    }
+}
 
 /// Where a key is or would be.
 pub(crate) enum Place<'a, K, V> {
@@ -46,90 +60,129 @@ pub(crate) enum Place<'a, K, V> {
     Free(Free<'a, K, V>),
 }
 
-pub(crate) struct Taken<'a, K, V>(OccupiedEntry<'a, (K, V)>);
-
-pub(crate) struct Free<'a, K, V> {
-    shard: &'a mut HashTable<(K, V)>,
-    hash: u64,
-    hasher: &'a TableHash,
+pub(crate) struct Taken<'a, K, V> {
+    pub(crate) id: Id,
+    entry: &'a mut Option<(K, V)>,
+    book: &'a mut Book,
 }
 
-/// A shard itself goes by the lowest bits and the highest seven.
-#[inline(always)]
-fn shard_of(hash: u64) -> usize {
-    (hash >> 48) as usize % SHARDS
+pub(crate) struct Free<'a, K, V> {
+    map: &'a mut KeyedMap<K, V>,
+    hash: ShortHash,
+}
+
+const IS_TAKEN: &str = "the place has just been found or filled";
+
+impl Book {
+    #[inline(always)]
+    fn hash(&self, key: &impl Key) -> ShortHash {
+        ShortHash::new(self.hasher.mixed(key))
+    }
 }
 
 impl<K: Key, V: Record> KeyedMap<K, V> {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn with_capacity(keys: usize) -> Self {
         KeyedMap {
-            shards: Box::new(array::from_fn(|_| HashTable::new())),
-            hasher: TableHash::default(),
+            entries: Pages::default(),
+            book: Book {
+                index: Index::with_capacity(keys),
+                hasher: TableHash::default(),
+                vacant: Vec::new(),
+            },
             save: None,
         }
     }
 
+    pub(crate) fn new() -> Self {
+        KeyedMap::with_capacity(0)
+    }
+
+    /// Starts loading these keys' entries. Each step has a loop of its own, so that the waits for
+    /// memory overlap.
+    pub(crate) fn guess(&self, keys: &[&K]) -> Guesses {
+        let hash = |&key: &&K| {
+            let hash = self.book.hash(key);
+            self.book.index.prefetch(hash);
+            hash
+        };
+        // A key that panics here does so again in its record's shell.
+        let hashes: Vec<ShortHash> =
+            guard(|| Ok(keys.iter().map(hash).collect())).unwrap_or_default();
+        let guess = |hash: ShortHash| {
+            let id = self.book.index.guess(hash);
+            self.entries.prefetch(id);
+            id
+        };
+        Guesses(hashes.into_iter().map(guess).collect())
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, id: Id) {
+        self.entries.prefetch(id);
+    }
+
+    /// For reading ahead only.
     #[inline(always)]
-    pub(crate) fn place(&mut self, key: &K) -> Place<'_, K, V> {
-        let hash = self.hasher.hash_one(key);
-        let number = shard_of(hash);
-        let shard = &mut self.shards[number];
-        if let Some(save) = &mut self.save {
-            save.preserve(shard, number, hash, key);
+    pub(crate) fn peek(&self, id: Id) -> Option<&V> {
+        Some(&self.entries.get(id)?.as_ref()?.1)
+    }
+
+    #[inline(always)]
+    fn holds(&self, id: Id, key: &K) -> bool {
+        matches!(self.entries.get(id), Some(Some((other, _))) if other == key)
+    }
+
+    /// It is quickest if `guess` is the key's place.
+    #[inline(always)]
+    pub(crate) fn place(&mut self, key: &K, guess: Id) -> Place<'_, K, V> {
+        if self.save.is_none() && self.holds(guess, key) {
+            return Place::Taken(self.taken(guess).expect(IS_TAKEN));
         }
-        match shard.find_entry(hash, |(other, _)| other == key) {
-            Ok(entry) => Place::Taken(Taken(entry)),
-            Err(absent) => Place::Free(Free {
-                shard: absent.into_table(),
-                hash,
-                hasher: &self.hasher,
-            }),
+        match self.search(key, guess) {
+            Ok(id) => Place::Taken(self.taken(id).expect(IS_TAKEN)),
+            Err(hash) => Place::Free(Free { map: self, hash }),
         }
     }
 
-    /// Starts loading the entries with these hashes, so that the waits for memory overlap.
-    #[inline]
-    pub(crate) fn warm(&self, hashes: impl FnOnce(&TableHash) -> Vec<u64>) {
-        if self.shards[0].len() * SHARDS * size_of::<(K, V)>() < CACHED_BYTES {
-            return;
-        }
-        for hash in hashes(&self.hasher) {
-            if let Some(entry) = self.shards[shard_of(hash)].iter_hash(hash).next() {
-                prefetch(entry);
+    #[inline(never)]
+    fn search(&mut self, key: &K, guess: Id) -> Result<Id, ShortHash> {
+        let id = match self.holds(guess, key) {
+            true => guess,
+            false => {
+                let hash = self.book.hash(key);
+                (self.book.index.find(hash, |id| self.holds(id, key))).ok_or(hash)?
             }
-        }
+        };
+        self.touch(id);
+        Ok(id)
     }
 
-    /// As `warm`, for values that point to more: `reach` is to prefetch what lies one pointer away
-    /// from a value, and then two.
-    #[inline]
-    pub(crate) fn warm_deeply(
-        &self,
-        hashes: impl FnOnce(&TableHash) -> Vec<u64>,
-        reach: impl Fn(&V, usize),
-    ) {
-        if self.shards[0].len() * SHARDS < CACHED_DEEP_KEYS {
-            return;
-        }
-        let entry = |hash| self.shards[shard_of(hash)].iter_hash(hash).next();
-        let entries = hashes(&self.hasher).into_iter().filter_map(entry);
-        let entries: Vec<&(K, V)> = entries.inspect(|&entry| prefetch(entry)).collect();
-        for depth in 1..=2 {
-            entries.iter().for_each(|(_, value)| reach(value, depth));
-        }
+    /// The entry at this place, if there is one.
+    #[inline(always)]
+    pub(crate) fn at(&mut self, id: Id) -> Option<Taken<'_, K, V>> {
+        self.touch(id);
+        self.taken(id)
     }
 
-    /// Makes room for this many keys in an empty table.
-    pub(crate) fn reserve(&mut self, keys: usize) {
-        self.shards
-            .fill_with(|| HashTable::with_capacity(keys / SHARDS));
+    #[inline(always)]
+    fn taken(&mut self, id: Id) -> Option<Taken<'_, K, V>> {
+        let entry = self.entries.get_mut(id).filter(|entry| entry.is_some())?;
+        let book = &mut self.book;
+        Some(Taken { id, entry, book })
+    }
+
+    /// Called before a place is changed.
+    #[inline(always)]
+    fn touch(&mut self, id: Id) {
+        if let Some(save) = &mut self.save {
+            save.preserve(&self.entries, id);
+        }
     }
 
     /// Adds a key that it does not have.
-    pub(crate) fn insert(&mut self, key: K, value: V) {
-        if let Place::Free(free) = self.place(&key) {
-            free.insert(key, value);
-        }
+    pub(crate) fn insert(&mut self, key: K, value: V) -> Taken<'_, K, V> {
+        let hash = self.book.hash(&key);
+        Free { map: self, hash }.insert(key, value)
     }
 
     /// Call it until it gives the table as it was at the first call, and `local` as it was then.
@@ -138,21 +191,20 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
             Box::new(Save {
                 saving: Saving::new(local),
                 next: 0,
-                touched: array::from_fn(|_| HashSet::new()),
+                touched: vec![false; self.entries.end() as usize],
             })
         });
         let mut saving = save.saving?;
-        let mut keys = 0;
-        while keys < KEYS_AT_ONCE {
-            let Some(shard) = self.shards.get(save.next) else {
-                return Ok(Some(saving.finish()));
-            };
-            let touched = mem::take(&mut save.touched[save.next]);
-            for (key, value) in shard.iter().filter(|(key, _)| !touched.contains(key)) {
+        let end = save.touched.len() as Id;
+        let part = save.next..end.min(save.next.saturating_add(SAVED_AT_ONCE));
+        save.next = part.end;
+        for id in part.filter(|&id| !save.touched[id as usize]) {
+            if let Some(Some((key, value))) = self.entries.get(id) {
                 saving.add::<K, V>(key, value)?;
             }
-            keys += shard.len();
-            save.next += 1;
+        }
+        if save.next == end {
+            return Ok(Some(saving.finish()));
         }
         save.saving = Ok(saving);
         self.save = Some(save);
@@ -161,24 +213,19 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
 
     /// Empties the table, which must not be being saved.
     pub(crate) fn take_all(&mut self) -> impl Iterator<Item = (K, V)> + use<K, V> {
-        let shards: Vec<_> = self.shards.iter_mut().map(mem::take).collect();
-        shards.into_iter().flatten()
+        let entries = mem::replace(self, KeyedMap::new()).entries;
+        entries.into_pages().flatten().flatten()
     }
 }
 
-impl<K: Key> Save<K> {
+impl Save {
     #[cold]
     #[inline(never)]
-    fn preserve<V: Record>(
-        &mut self,
-        shard: &HashTable<(K, V)>,
-        number: usize,
-        hash: u64,
-        key: &K,
-    ) {
-        if number >= self.next
-            && self.touched[number].insert(key.clone())
-            && let Some((_, value)) = shard.find(hash, |(other, _)| other == key)
+    fn preserve<K: Key, V: Record>(&mut self, entries: &Pages<Option<(K, V)>>, id: Id) {
+        if id >= self.next
+            && let Some(is_touched) = self.touched.get_mut(id as usize)
+            && !mem::replace(is_touched, true)
+            && let Some(Some((key, value))) = entries.get(id)
             && let Ok(saving) = &mut self.saving
         {
             // This runs in a record's shell, and the record is not to blame.
@@ -191,23 +238,38 @@ impl<K: Key> Save<K> {
     }
 }
 
-impl<K, V> Taken<'_, K, V> {
+impl<K: Key, V> Taken<'_, K, V> {
     #[inline(always)]
-    pub(crate) fn value(&mut self) -> &mut V {
-        &mut self.0.get_mut().1
+    pub(crate) fn pair(&mut self) -> (&K, &mut V) {
+        let (key, value) = self.entry.as_mut().expect(IS_TAKEN);
+        (key, value)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(crate) fn value(&mut self) -> &mut V {
+        self.pair().1
+    }
+
+    #[inline(always)]
     pub(crate) fn remove(self) {
-        self.0.remove();
+        if let Some((key, _)) = &self.entry {
+            self.book.index.remove(self.book.hash(key), self.id);
+            self.book.vacant.push(self.id);
+        }
+        *self.entry = None;
     }
 }
 
-impl<K: Key, V> Free<'_, K, V> {
-    #[inline]
-    pub(crate) fn insert(self, key: K, value: V) {
-        let rehash = |(key, _): &(K, V)| self.hasher.hash_one(key);
-        self.shard.insert_unique(self.hash, (key, value), rehash);
+impl<'a, K: Key, V: Record> Free<'a, K, V> {
+    #[inline(always)]
+    pub(crate) fn insert(self, key: K, value: V) -> Taken<'a, K, V> {
+        let Free { map, hash } = self;
+        let id = (map.book.vacant.pop()).unwrap_or_else(|| map.entries.push(None));
+        map.touch(id);
+        map.book.index.insert(hash, id);
+        let (entry, book) = (map.entries.get_mut(id).expect(IS_TAKEN), &mut map.book);
+        *entry = Some((key, value));
+        Taken { id, entry, book }
     }
 }
 
@@ -219,13 +281,53 @@ mod tests {
     use super::*;
     use crate::state::Restore;
 
+    /// Its hash goes by its first part only.
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+    struct Colliding(u32, u32);
+
+    impl std::hash::Hash for Colliding {
+        fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+            self.0.hash(hasher);
+        }
+    }
+
+    #[test]
+    fn it_acts_as_a_map_however_hashes_collide() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (hashes, alike) in [(20, 1), (9000, 1), (300, 12), (2, 100)] {
+            let (mut map, mut model) = (KeyedMap::new(), BTreeMap::new());
+            for step in 0..300 {
+                let any = |_| Colliding(random.u32(..hashes), random.u32(..alike));
+                let keys = Vec::from_iter((0..100).map(any));
+                let guesses = map.guess(&Vec::from_iter(&keys));
+                for (key, &guess) in keys.iter().zip(guesses.ids()) {
+                    let found = match map.place(key, guess) {
+                        Place::Taken(mut taken) => {
+                            let value = *taken.value();
+                            taken.remove();
+                            Some(value)
+                        }
+                        Place::Free(free) => {
+                            free.insert(key.clone(), step);
+                            None
+                        }
+                    };
+                    assert_eq!(found, model.remove(key));
+                    model.extend(found.is_none().then(|| (key.clone(), step)));
+                }
+            }
+            assert!(map.entries.end() <= hashes * alike);
+            assert!(BTreeMap::from_iter(map.take_all()) == model);
+        }
+    }
+
     #[test]
     fn a_save_gives_the_table_as_it_was_whatever_happens_meanwhile() {
         let mut map = KeyedMap::new();
         let before: BTreeMap<u32, u32> = (0..40_000).map(|key| (key, key * 2)).collect();
-        before
-            .iter()
-            .for_each(|(&key, &value)| map.insert(key, value));
+        for (&key, &value) in &before {
+            map.insert(key, value);
+        }
         let mut random = fastrand::Rng::with_seed(1);
         let mut steps = 0;
         let saved = loop {
@@ -235,10 +337,10 @@ mod tests {
             steps += 1;
             for _ in 0..10_000 {
                 let key = random.u32(..60_000);
-                match map.place(&key) {
+                match map.place(&key, key) {
                     Place::Taken(taken) if random.bool() => taken.remove(),
                     Place::Taken(mut taken) => *taken.value() += 1,
-                    Place::Free(free) => free.insert(key, 7),
+                    Place::Free(free) => _ = free.insert(key, 7),
                 }
             }
         };

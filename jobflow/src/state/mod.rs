@@ -4,7 +4,9 @@
 //! closure succeeds.
 
 mod collections;
+mod index;
 mod keyed_map;
+mod pages;
 mod saved;
 mod slot;
 mod states;
@@ -13,7 +15,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use collections::{List, Map, Set};
-pub(crate) use keyed_map::{KeyedMap, Place};
+pub(crate) use keyed_map::{Guesses, KeyedMap, Place};
+pub(crate) use pages::{Id, NOWHERE, PAGE, Pages};
 pub(crate) use saved::{Restore, Saved, Saving, StateError};
 pub(crate) use states::{Changes, Due, Lifetime, States};
 

@@ -3,8 +3,8 @@
 use serde::de::IgnoredAny;
 
 use super::slot::{Bare, CLEARED, Deadlines, NEVER, Slot};
-use super::{KeyedMap, Place, Restore, Saved, State, StateError};
-use crate::record::{Key, Record, TableHash};
+use super::{Guesses, Id, KeyedMap, Place, Restore, Saved, State, StateError};
+use crate::record::{BATCH, Key, Record};
 use crate::shell::Failure;
 use crate::time::{Clock, Schedule, Timer};
 
@@ -31,7 +31,7 @@ pub(crate) enum Due<K> {
     /// A key came up that has no timer due. Look again.
     Tidied,
     /// The timer has been used up.
-    Timer(K, Timer),
+    Timer(K, Id, Timer),
 }
 
 pub(crate) struct States<K, S> {
@@ -41,12 +41,12 @@ pub(crate) struct States<K, S> {
 
 enum Store<K, S> {
     Bare(KeyedMap<K, Bare<S>>),
-    Timed(KeyedMap<K, Slot<S>>, Box<Agenda<K>>),
+    Timed(KeyedMap<K, Slot<S>>, Box<Agenda>),
 }
 
-struct Agenda<K> {
+struct Agenda {
     /// For each [`Clock`].
-    schedules: [Schedule<K>; 2],
+    schedules: [Schedule; 2],
     lifetime: Option<Lifetime>,
 }
 
@@ -71,7 +71,7 @@ impl<K: Key, S: State + Default> States<K, S> {
     #[inline(always)]
     pub(crate) fn update<R>(
         &mut self,
-        key: &K,
+        (key, guess): (&K, Id),
         now: impl FnOnce(Clock) -> i64,
         call: impl FnOnce(&mut S, &mut Changes) -> Result<R, Failure>,
     ) -> Result<R, Failure> {
@@ -79,7 +79,7 @@ impl<K: Key, S: State + Default> States<K, S> {
         changes.clears_state = false;
         match &mut self.store {
             Store::Bare(slots) => {
-                let mut place = slots.place(key);
+                let mut place = slots.place(key, guess);
                 let mut state = match &mut place {
                     Place::Taken(taken) => taken.value().0.clone(),
                     Place::Free(_) => S::default(),
@@ -88,7 +88,9 @@ impl<K: Key, S: State + Default> States<K, S> {
                 match (place, changes.clears_state) {
                     (Place::Taken(mut taken), false) => taken.value().0 = state,
                     (Place::Taken(taken), true) => taken.remove(),
-                    (Place::Free(free), false) => free.insert(key.clone(), Bare(state, IgnoredAny)),
+                    (Place::Free(free), false) => {
+                        free.insert(key.clone(), Bare(state, IgnoredAny));
+                    }
                     (Place::Free(_), true) => {}
                 }
                 Ok(value)
@@ -97,7 +99,7 @@ impl<K: Key, S: State + Default> States<K, S> {
                 changes.timers.clear();
                 changes.keeps_expiry = false;
                 let now = agenda.lifetime.map_or(0, |lifetime| now(lifetime.clock));
-                let mut place = slots.place(key);
+                let mut place = slots.place(key, guess);
                 let kept = match &mut place {
                     Place::Taken(taken) => Some(&*taken.value()).filter(|slot| now < slot.1.expiry),
                     Place::Free(_) => None,
@@ -117,12 +119,19 @@ impl<K: Key, S: State + Default> States<K, S> {
         }
     }
 
-    /// See [`KeyedMap::warm`].
-    #[inline]
-    pub(crate) fn warm(&self, hashes: impl FnOnce(&TableHash) -> Vec<u64>) {
+    /// See [`KeyedMap::guess`].
+    pub(crate) fn guess(&self, keys: &[&K]) -> Guesses {
         match &self.store {
-            Store::Bare(slots) => slots.warm(hashes),
-            Store::Timed(slots, _) => slots.warm(hashes),
+            Store::Bare(slots) => slots.guess(keys),
+            Store::Timed(slots, _) => slots.guess(keys),
+        }
+    }
+
+    /// Starts loading the keys that are due next.
+    pub(crate) fn prefetch_due(&mut self, clock: Clock, limit: i64) {
+        if let Store::Timed(slots, agenda) = &mut self.store {
+            let upcoming = agenda.schedules[clock as usize].upcoming(limit);
+            upcoming.take(BATCH).for_each(|id| slots.prefetch(id));
         }
     }
 
@@ -137,17 +146,17 @@ impl<K: Key, S: State + Default> States<K, S> {
     pub(crate) fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
         match &mut self.store {
             Store::Bare(slots) => {
-                slots.reserve(saved.keys());
-                saved.entries(|_: &IgnoredAny, key, slot| slots.insert(key, slot))
+                *slots = KeyedMap::with_capacity(saved.keys());
+                saved.entries(|_: &IgnoredAny, key, slot| _ = slots.insert(key, slot))
             }
             Store::Timed(slots, agenda) => {
-                slots.reserve(saved.keys());
+                *slots = KeyedMap::with_capacity(saved.keys());
                 saved.entries(|_: &IgnoredAny, key, mut slot: Slot<S>| {
                     if agenda.lifetime.is_none() && slot.1.expiry != CLEARED {
                         slot.1.expiry = NEVER;
                     }
-                    agenda.book(&key, &mut slot.1);
-                    slots.insert(key, slot);
+                    let mut taken = slots.insert(key, slot);
+                    agenda.book(taken.id, &mut taken.value().1);
                 })
             }
         }
@@ -168,57 +177,52 @@ impl<K: Key, S: State + Default> States<K, S> {
         let Store::Timed(slots, agenda) = &mut self.store else {
             return Due::Nothing;
         };
-        let Some((time, key)) = agenda.schedules[clock as usize].pop(limit) else {
+        let Some((time, id)) = agenda.schedules[clock as usize].pop(limit) else {
             return Due::Nothing;
         };
-        let Place::Taken(mut taken) = slots.place(&key) else {
+        let Some(mut taken) = slots.at(id) else {
             return Due::Tidied;
         };
-        let Slot(state, deadlines) = taken.value();
+        let (key, Slot(state, deadlines)) = taken.pair();
         if !deadlines.bookings[clock as usize].redeem(time) {
             return Due::Tidied;
         }
         if agenda.expiry_on(clock, deadlines) == Some(time) {
             (*state, deadlines.expiry) = (S::default(), CLEARED);
         }
-        let has_timer = deadlines.first_timer(clock) == Some(time);
-        if has_timer {
+        let mut due = Due::Tidied;
+        if deadlines.first_timer(clock) == Some(time) {
             deadlines.timers_mut(clock).pop_first();
+            due = Due::Timer(key.clone(), id, Timer { time, clock });
         }
         if deadlines.is_spent() {
             taken.remove();
         } else {
-            agenda.book(&key, deadlines);
+            agenda.book(id, deadlines);
         }
-        if has_timer {
-            Due::Timer(key, Timer { time, clock })
-        } else {
-            Due::Tidied
-        }
+        due
     }
 
     /// Sets a timer that `take_due` gave again, so that it is the next to be given.
-    pub(crate) fn put_back(&mut self, key: &K, timer: Timer) {
+    pub(crate) fn put_back(&mut self, (key, guess): (&K, Id), timer: Timer) {
         let Store::Timed(slots, agenda) = &mut self.store else {
             return;
         };
-        let mut set = |deadlines: &mut Deadlines| {
-            deadlines.timers_mut(timer.clock).insert(timer.time, ());
-            agenda.book(key, deadlines);
-        };
-        match slots.place(key) {
-            Place::Taken(mut taken) => set(&mut taken.value().1),
+        let mut taken = match slots.place(key, guess) {
+            Place::Taken(taken) => taken,
             Place::Free(free) => {
                 let mut deadlines = Deadlines::default();
                 deadlines.expiry = CLEARED;
-                set(&mut deadlines);
-                free.insert(key.clone(), Slot(S::default(), deadlines));
+                free.insert(key.clone(), Slot(S::default(), deadlines))
             }
-        }
+        };
+        let (id, deadlines) = (taken.id, &mut taken.value().1);
+        deadlines.timers_mut(timer.clock).insert(timer.time, ());
+        agenda.book(id, deadlines);
     }
 }
 
-impl<K: Key> Agenda<K> {
+impl Agenda {
     /// `before` is the expiry of the state that the call was given, unless that was new.
     fn expiry_after(&self, changes: &Changes, before: Option<i64>, now: i64) -> i64 {
         match (self.lifetime, before.filter(|&expiry| expiry != NEVER)) {
@@ -229,7 +233,8 @@ impl<K: Key> Agenda<K> {
         }
     }
 
-    fn store<S>(
+    #[inline]
+    fn store<K: Key, S: State>(
         &mut self,
         place: Place<'_, K, Slot<S>>,
         key: &K,
@@ -237,33 +242,31 @@ impl<K: Key> Agenda<K> {
         expiry: i64,
         changes: &Changes,
     ) {
-        let mut apply = |deadlines: &mut Deadlines| {
-            deadlines.expiry = expiry;
-            for &(timer, is_set) in &changes.timers {
-                let timers = deadlines.timers_mut(timer.clock);
-                if is_set {
-                    timers.insert(timer.time, ());
-                } else {
-                    timers.remove(timer.time);
-                }
-            }
-            self.book(key, deadlines);
-            !deadlines.is_spent()
-        };
-        match place {
+        let mut taken = match place {
             Place::Taken(mut taken) => {
                 taken.value().0 = state;
-                if !apply(&mut taken.value().1) {
-                    taken.remove();
-                }
+                taken
             }
-            Place::Free(free) => {
-                let mut deadlines = Deadlines::default();
-                if apply(&mut deadlines) {
-                    free.insert(key.clone(), Slot(state, deadlines));
-                }
+            Place::Free(free) => free.insert(key.clone(), Slot(state, Deadlines::default())),
+        };
+        if !self.apply(taken.id, &mut taken.value().1, expiry, changes) {
+            taken.remove();
+        }
+    }
+
+    /// Returns whether the key is still needed.
+    fn apply(&mut self, id: Id, deadlines: &mut Deadlines, expiry: i64, changes: &Changes) -> bool {
+        deadlines.expiry = expiry;
+        for &(timer, is_set) in &changes.timers {
+            let timers = deadlines.timers_mut(timer.clock);
+            if is_set {
+                timers.insert(timer.time, ());
+            } else {
+                timers.remove(timer.time);
             }
         }
+        self.book(id, deadlines);
+        !deadlines.is_spent()
     }
 
     fn expiry_on(&self, clock: Clock, deadlines: &Deadlines) -> Option<i64> {
@@ -271,7 +274,8 @@ impl<K: Key> Agenda<K> {
         Some(deadlines.expiry).filter(|expiry| is_on_clock && ![NEVER, CLEARED].contains(expiry))
     }
 
-    fn book(&mut self, key: &K, deadlines: &mut Deadlines) {
+    #[inline]
+    fn book(&mut self, id: Id, deadlines: &mut Deadlines) {
         for clock in [Clock::Event, Clock::Wall] {
             let (timer, expiry) = (
                 deadlines.first_timer(clock),
@@ -279,7 +283,7 @@ impl<K: Key> Agenda<K> {
             );
             if let Some(time) = timer.into_iter().chain(expiry).min() {
                 let booking = &mut deadlines.bookings[clock as usize];
-                self.schedules[clock as usize].book(booking, time, || key.clone());
+                self.schedules[clock as usize].book(booking, time, id);
             }
         }
     }

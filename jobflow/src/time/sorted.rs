@@ -49,6 +49,19 @@ impl<V> Sorted<V> {
     }
 
     #[inline(always)]
+    pub(super) fn first(&self) -> Option<(i64, &V)> {
+        match self {
+            Sorted::Queue(queue) => queue.front().map(|(time, value)| (*time, value)),
+            Sorted::Tree(_) => self.first_of_tree(),
+        }
+    }
+
+    #[cold]
+    fn first_of_tree(&self) -> Option<(i64, &V)> {
+        self.range(i64::MIN..i64::MAX).next()
+    }
+
+    #[inline(always)]
     pub(super) fn prefetch_ends(&self) {
         if let Sorted::Queue(queue) = self
             && let (Some(front), Some(back)) = (queue.front(), queue.back())
@@ -74,12 +87,18 @@ impl<V> Sorted<V> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn insert(&mut self, time: i64, value: V) {
-        if let Sorted::Queue(queue) = self
-            && queue.back().is_none_or(|last| last.0 < time)
-        {
-            return queue.push_back((time, value));
+        match self {
+            Sorted::Queue(queue) if queue.back().is_none_or(|last| last.0 < time) => {
+                queue.push_back((time, value));
+            }
+            _ => self.insert_within(time, value),
         }
+    }
+
+    #[inline(never)]
+    fn insert_within(&mut self, time: i64, value: V) {
         if let Some(old) = self.get_mut(time) {
             return *old = value;
         }
@@ -137,14 +156,9 @@ impl<V> Sorted<V> {
 }
 
 pub(super) enum Entries<'a, V> {
+    Single(Option<(i64, &'a V)>),
     Queue(vec_deque::Iter<'a, (i64, V)>),
     Tree(btree_map::Range<'a, i64, V>),
-}
-
-impl<V> Default for Entries<'_, V> {
-    fn default() -> Self {
-        Entries::Queue(Default::default())
-    }
 }
 
 impl<'a, V> Iterator for Entries<'a, V> {
@@ -153,6 +167,7 @@ impl<'a, V> Iterator for Entries<'a, V> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match self {
+            Entries::Single(rest) => rest.take(),
             Entries::Queue(rest) => rest.next().map(|(time, value)| (*time, value)),
             Entries::Tree(rest) => rest.next().map(|(time, value)| (*time, value)),
         }
@@ -163,6 +178,7 @@ impl<V> DoubleEndedIterator for Entries<'_, V> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
         match self {
+            Entries::Single(rest) => rest.take(),
             Entries::Queue(rest) => rest.next_back().map(|(time, value)| (*time, value)),
             Entries::Tree(rest) => rest.next_back().map(|(time, value)| (*time, value)),
         }

@@ -5,88 +5,114 @@ use std::ops::Range;
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::sorted::Sorted;
-use crate::record::prefetch;
+use super::sorted::{Entries, Sorted};
 
-/// An ordered map that holds its first entry inline, as most keys have only one.
-pub(crate) struct Timeline<V> {
-    first: Option<(i64, V)>,
-    rest: Option<Box<Sorted<V>>>,
+/// An ordered map that holds a single entry inline, as most keys have only one.
+pub(crate) struct Timeline<V>(Form<V>);
+
+enum Form<V> {
+    Single(Option<(i64, V)>),
+    Several(Sorted<V>),
 }
 
 impl<V> Default for Timeline<V> {
     fn default() -> Self {
-        Timeline {
-            first: None,
-            rest: None,
-        }
+        Timeline(Form::Single(None))
     }
 }
 
 impl<V> Timeline<V> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first(&self) -> Option<(i64, &V)> {
-        self.first.as_ref().map(|(time, value)| (*time, value))
+        match &self.0 {
+            Form::Single(entry) => entry.as_ref().map(|(time, value)| (*time, value)),
+            Form::Several(entries) => entries.first(),
+        }
     }
 
-    /// Starts loading what lies `depth` pointers away, from 1 to 2.
+    /// Starts loading the entries that are not inline.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, depth: usize) {
-        match (&self.rest, depth) {
-            (None, _) => {}
-            (Some(rest), 1) => prefetch(&**rest),
-            (Some(rest), _) => rest.prefetch_ends(),
+    pub(crate) fn prefetch(&self) {
+        if let Form::Several(entries) = &self.0 {
+            entries.prefetch_ends();
         }
     }
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, time: i64) -> Option<&mut V> {
-        match &mut self.first {
-            Some((first, value)) if *first == time => Some(value),
-            _ => self.rest.as_mut()?.get_mut(time),
+        match &mut self.0 {
+            Form::Single(Some((only, value))) if *only == time => Some(value),
+            Form::Single(_) => None,
+            Form::Several(entries) => entries.get_mut(time),
         }
     }
 
     #[inline(always)]
     pub(crate) fn insert(&mut self, time: i64, value: V) {
-        let later = match &self.first {
-            Some((first, _)) if *first < time => Some((time, value)),
-            _ => self
-                .first
-                .replace((time, value))
-                .filter(|old| old.0 != time),
-        };
-        if let Some((time, value)) = later {
-            self.rest.get_or_insert_default().insert(time, value);
+        match &mut self.0 {
+            Form::Single(Some((only, _))) if *only != time => self.insert_second(time, value),
+            Form::Single(entry) => *entry = Some((time, value)),
+            Form::Several(entries) => entries.insert(time, value),
         }
     }
 
-    pub(crate) fn remove(&mut self, time: i64) -> Option<V> {
-        if self.first()?.0 == time {
-            return self.pop_first();
+    #[inline(never)]
+    fn insert_second(&mut self, time: i64, value: V) {
+        let mut entries = Sorted::default();
+        if let Form::Single(entry) = &mut self.0
+            && let Some((time, value)) = entry.take()
+        {
+            entries.insert(time, value);
         }
-        self.rest.as_mut()?.remove(time)
+        entries.insert(time, value);
+        self.0 = Form::Several(entries);
     }
 
     #[inline]
+    pub(crate) fn remove(&mut self, time: i64) -> Option<V> {
+        match &mut self.0 {
+            Form::Single(entry) => Some(entry.take_if(|entry| entry.0 == time)?.1),
+            Form::Several(entries) => entries.remove(time),
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn pop_first(&mut self) -> Option<V> {
-        let second = self.rest.as_mut().and_then(|rest| rest.pop_first());
-        std::mem::replace(&mut self.first, second).map(|(_, value)| value)
+        let first = match &mut self.0 {
+            Form::Single(entry) => entry.take(),
+            Form::Several(entries) => {
+                let first = entries.pop_first();
+                if entries.len() <= 1 {
+                    self.become_single();
+                }
+                first
+            }
+        };
+        first.map(|(_, value)| value)
+    }
+
+    #[inline(never)]
+    fn become_single(&mut self) {
+        if let Form::Several(entries) = &mut self.0 {
+            self.0 = Form::Single(entries.pop_first());
+        }
     }
 
     #[inline(always)]
     pub(crate) fn range(&self, times: Range<i64>) -> impl DoubleEndedIterator<Item = (i64, &V)> {
-        let first = self.first().filter(|(time, _)| times.contains(time));
-        let rest = self.rest.as_ref().map(|rest| rest.range(times));
-        first.into_iter().chain(rest.unwrap_or_default())
+        match &self.0 {
+            Form::Single(_) => Entries::Single(self.first().filter(|only| times.contains(&only.0))),
+            Form::Several(entries) => entries.range(times),
+        }
     }
 
     /// The last entry before `time`.
     #[inline(always)]
     pub(crate) fn last_before(&self, time: i64) -> Option<(i64, &V)> {
-        let first = self.first().filter(|first| first.0 < time)?;
-        let later = self.rest.as_ref().and_then(|rest| rest.last_before(time));
-        Some(later.unwrap_or(first))
+        match &self.0 {
+            Form::Single(_) => self.first().filter(|only| only.0 < time),
+            Form::Several(entries) => entries.last_before(time),
+        }
     }
 
     /// The first entry at or after `time`.
@@ -101,8 +127,10 @@ impl<V> Timeline<V> {
 
 impl<V: Serialize> Serialize for Timeline<V> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let rest = self.rest.as_ref().map_or(0, |rest| rest.len());
-        let length = usize::from(self.first.is_some()) + rest;
+        let length = match &self.0 {
+            Form::Single(entry) => usize::from(entry.is_some()),
+            Form::Several(entries) => entries.len(),
+        };
         let mut entries = serializer.serialize_seq(Some(length))?;
         for entry in self.range(i64::MIN..i64::MAX) {
             entries.serialize_element(&entry)?;

@@ -157,7 +157,8 @@ impl<K: Key, T: Record, U: Record> Calls<K, T, U> {
         if room == 0 {
             return None;
         }
-        let (key_of, mut keys) = (self.keys.of(batch), Vec::new());
+        let found = self.keys.of(batch);
+        let (key_of, mut keys) = (found.by_row(), Vec::new());
         let pass = cx.shell.pass(batch, |row, record| {
             keys.push(key_of(row, record)?.clone());
             Ok(keys.len() < room)

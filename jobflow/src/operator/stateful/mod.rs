@@ -15,7 +15,7 @@ pub(crate) use simple::{dedup, map_with_state};
 use super::{Context, Factory, Operator, Outcome, Setup, Signal, Step, factory};
 use crate::record::{BATCH, Batch, Key};
 use crate::shell::Hold;
-use crate::state::{Due, Lifetime, Restore, Saved, State, StateError, States};
+use crate::state::{Due, Id, Lifetime, Restore, Saved, State, StateError, States};
 use crate::time::{BEFORE_TIME, Clock, END_OF_TIME, Timer, span};
 
 /// Where the clocks stand.
@@ -46,7 +46,7 @@ trait Behaviour<K, S>: 'static {
         &mut self,
         _states: &mut States<K, S>,
         _times: Times,
-        _due: (&K, Timer),
+        _due: (&K, Id, Timer),
         _cx: &mut Context,
     ) -> Result<(), Hold> {
         Ok(())
@@ -91,6 +91,7 @@ impl<K: Key, S: State + Default> Stateful<K, S> {
     /// Does some of what is due on a clock up to `limit`. Returns `None` once all of it is done.
     fn advance(&mut self, clock: Clock, limit: i64, cx: &mut Context) -> Option<Step> {
         self.states.next_due(clock).filter(|&due| due <= limit)?;
+        self.states.prefetch_due(clock, limit);
         let mut step = Some(Step::Again);
         for _ in 0..BATCH {
             match self.states.take_due(clock, limit) {
@@ -99,10 +100,10 @@ impl<K: Key, S: State + Default> Stateful<K, S> {
                     step = None;
                     break;
                 }
-                Due::Timer(key, timer) => {
-                    let (states, due) = (&mut self.states, (&key, timer));
+                Due::Timer(key, id, timer) => {
+                    let (states, due) = (&mut self.states, (&key, id, timer));
                     if let Err(hold) = self.behaviour.on_timer(states, self.times, due, cx) {
-                        self.states.put_back(&key, timer);
+                        self.states.put_back((&key, id), timer);
                         step = Some(Step::Hold(hold));
                         break;
                     }

@@ -11,7 +11,7 @@ use crate::operator::key_by::KeyAccess;
 use crate::operator::{Context, Factory, Step};
 use crate::record::{BATCH, Batch, Key, Record};
 use crate::shell::{Failure, Hold, Subject, guard};
-use crate::state::{State, States};
+use crate::state::{Id, State, States};
 use crate::time::{Clock, Timer};
 
 pub(crate) type OnTimer<K, S, U, C> =
@@ -46,6 +46,8 @@ struct Process<K, S, T, U, C, F> {
 /// The circumstances of one call.
 struct Call<'a, K> {
     key: &'a K,
+    /// Where its state probably is.
+    guess: Id,
     time: Option<i64>,
     times: Times,
     wall: i64,
@@ -65,7 +67,7 @@ impl<K: Key> Call<'_, K> {
             _ => self.wall,
         };
         let outcome = guard(|| {
-            states.update(self.key, now, |state, changes| {
+            states.update((self.key, self.guess), now, |state, changes| {
                 let mut cx = ProcessContext {
                     key: self.key,
                     time: self.time,
@@ -112,13 +114,15 @@ where
         batch: &mut Batch,
         cx: &mut Context,
     ) -> Step {
-        states.warm(|hasher| self.keys.hashes(batch, hasher));
-        let (key_of, on_record, outputs) =
-            (self.keys.of(batch), &*self.on_record, &mut self.outputs);
+        let keys = self.keys.of(batch);
+        let guesses = states.guess(&keys.known);
+        let (key_of, guess) = (keys.by_row(), guesses.by_row());
+        let (on_record, outputs) = (&*self.on_record, &mut self.outputs);
         let (event_times, wall) = (&batch.times[..], cx.shell.now.wall);
-        let pass = cx.shell.pass(batch, |row, record| {
+        let pass = cx.shell.pass(batch, move |row, record| {
             let call = Call {
                 key: key_of(row, record)?,
+                guess: guess(row),
                 time: event_times.get(row).copied(),
                 times,
                 wall,
@@ -127,7 +131,7 @@ where
             let due = states.next_due(Clock::Event);
             Ok(outputs.length < BATCH && due.is_none_or(|due| due > times.watermark))
         });
-        cx.count_ok(pass.take_passed(batch).len());
+        cx.count_ok(pass.drop_passed(batch));
         self.outputs.emit(cx);
         Step::after(pass, batch)
     }
@@ -136,7 +140,7 @@ where
         &mut self,
         states: &mut States<K, S>,
         times: Times,
-        (key, timer): (&K, Timer),
+        (key, guess, timer): (&K, Id, Timer),
         cx: &mut Context,
     ) -> Result<(), Hold> {
         let Some(on_timer) = &self.on_timer else {
@@ -150,6 +154,7 @@ where
         };
         let call = Call {
             key,
+            guess,
             time: event_time,
             times,
             wall: cx.shell.now.wall,

@@ -71,12 +71,14 @@ where
         batch: &mut Batch,
         cx: &mut Context,
     ) -> Step {
-        let (key_of, call) = (self.keys.of(batch), &*self.call);
+        let keys = self.keys.of(batch);
+        let guesses = states.guess(&keys.known);
+        let (key_of, guess, call) = (keys.by_row(), guesses.by_row(), &*self.call);
         let (times, wall) = (&batch.times[..], cx.shell.now.wall);
-        states.warm(|hasher| self.keys.hashes(batch, hasher));
-        let (values, pass) = cx.shell.collect(batch, |row, record| {
+        let (values, pass) = cx.shell.collect(batch, move |row, record| {
             let call = |state: &mut S, changes: &mut Changes| call(state, record, changes);
-            states.update(key_of(row, record)?, time_of(times, row, wall), call)
+            let key = (key_of(row, record)?, guess(row));
+            states.update(key, time_of(times, row, wall), call)
         });
         let output = (self.assemble)(pass.take_passed(batch), values, cx);
         cx.emit(output);

@@ -139,11 +139,12 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
     for CombinePanes<K, T, A, F>
 {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        let (key_of, lift, open) = (self.keys.of(batch), &*self.lift, &mut self.open);
+        let (keys, lift, open) = (self.keys.of(batch), &*self.lift, &mut self.open);
+        let key_of = keys.by_row();
         let times = &batch.times[..];
         let mut in_no_window = 0;
         let pass = match open.find_all(times) {
-            Some(index) => open.panes[index].1.add_all(batch, &self.keys, lift, cx),
+            Some(index) => open.panes[index].1.add_all(batch, &keys, lift, cx),
             None => cx.shell.pass(batch, |row, record| {
                 match open.find(times[row])? {
                     Some(index) => open.panes[index].1.add(key_of(row, record)?, lift(record)?),
@@ -152,7 +153,7 @@ impl<K: Key, T: Record, A: Aggregate, F: Fn(&T) -> Result<A, Failure>> Operator
                 Ok(true)
             }),
         };
-        cx.count_ok(pass.take_passed(batch).len() - in_no_window);
+        cx.count_ok(pass.drop_passed(batch) - in_no_window);
         cx.count_filtered(in_no_window);
         let keys: usize = open.panes.iter().map(|(_, totals)| totals.len()).sum();
         if keys > MAX_KEYS || open.panes.len() > MAX_PANES {

@@ -8,7 +8,6 @@ mod panes;
 mod results;
 mod sessions;
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -19,9 +18,9 @@ pub(crate) use combine::combine_panes;
 use super::fold::Fold;
 use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
-use crate::record::{BATCH, Batch, Key, Record, TableHash};
+use crate::record::{BATCH, Batch, Key, Record};
 use crate::shell::{Failure, Kind};
-use crate::state::{KeyedMap, Place, Restore, Saved, StateError};
+use crate::state::{Id, KeyedMap, Place, Restore, Saved, StateError};
 use crate::time::{BEFORE_TIME, Booking, Clock, END_OF_TIME, Schedule, Shape, Window, show};
 use counted::Counted;
 use panes::Panes;
@@ -76,12 +75,12 @@ trait Layout<F: Fold>: Clone + Send + Sync + 'static {
     /// How long after a window's last time it fires.
     const DELAY: i64 = 0;
 
-    /// Whether a slot usually points to more memory, which `prefetch` reaches.
-    fn is_deep(&self) -> bool {
-        false
+    /// How many pointers deep the memory of a slot usually goes.
+    fn depth(&self) -> usize {
+        0
     }
 
-    /// See [`KeyedMap::warm_deeply`].
+    /// Starts loading what lies `depth` pointers away from a slot, from 1 to 2.
     fn prefetch(_slot: &Self::Slot, _depth: usize) {}
 
     /// Adds a record, or fails and changes nothing. Returns when the slot is due on account of it,
@@ -132,58 +131,77 @@ struct Windows<K, F: Fold, L: Layout<F>> {
     /// `None` if the windows count records.
     clock: Option<Clock>,
     slots: KeyedMap<K, Booked<L::Slot>>,
-    schedule: Schedule<K>,
+    schedule: Schedule,
     /// On its own clock.
     watermark: i64,
 }
 
 impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
-    #[inline(always)]
-    fn warm(&self, hashes: impl FnOnce(&TableHash) -> Vec<u64>) {
-        match self.layout.is_deep() {
-            true => {
-                (self.slots).warm_deeply(hashes, |booked, depth| L::prefetch(&booked.slot, depth))
-            }
-            false => self.slots.warm(hashes),
+    /// Starts loading what these slots point to.
+    fn prefetch_deeply(&self, ids: &[Id]) {
+        for depth in 1..=self.layout.depth() {
+            let slots = ids.iter().filter_map(|&id| self.slots.peek(id));
+            slots.for_each(|booked| L::prefetch(&booked.slot, depth));
         }
     }
 
     /// Fires some of what is due up to `limit`. Returns `None` once all of it is done.
     fn advance(&mut self, limit: i64, cx: &mut Context) -> Option<Step> {
-        let fold = &*self.fold;
         let mut results = Results::new();
-        let upcoming = self.schedule.upcoming(limit).take(F::AT_ONCE);
-        self.warm(|hasher| upcoming.map(|key| hasher.hash_one(key)).collect());
-        for _ in 0..BATCH {
-            let Some((time, key)) = self.schedule.pop(limit) else {
-                break;
-            };
-            let Place::Taken(mut taken) = self.slots.place(&key) else {
-                continue;
-            };
-            let Booked { slot, booking } = taken.value();
-            if !booking.redeem(time) {
-                continue;
-            }
-            self.layout.fire(fold, slot, time, |window, value| {
-                results.push(&key, window, fold.finish(value));
+        let (mut upcoming, mut turns) = (Vec::new(), 0);
+        while turns < BATCH && results.len() < F::AT_ONCE && self.is_due(limit) {
+            upcoming.clear();
+            let ids = self
+                .schedule
+                .upcoming(limit)
+                .take(F::AT_ONCE - results.len());
+            ids.for_each(|id| {
+                self.slots.prefetch(id);
+                upcoming.push(id);
             });
-            match self.layout.due_after(slot, time) {
-                Some(due) => self.schedule.book(booking, due, || key),
-                None => taken.remove(),
-            }
-            if results.len() >= F::AT_ONCE {
-                break;
-            }
+            self.prefetch_deeply(&upcoming);
+            let count = upcoming.len().max(1);
+            results.reserve(count);
+            self.fire(count, limit, &mut results);
+            turns += count;
         }
         if let Err(hold) = results.emit(self.clock, cx) {
             return Some(Step::Hold(hold));
         }
-        if self.schedule.next().is_some_and(|time| time <= limit) {
+        if self.is_due(limit) {
             return Some(Step::Again);
         }
         self.watermark = self.watermark.max(limit);
         None
+    }
+
+    fn is_due(&self, limit: i64) -> bool {
+        self.schedule.next().is_some_and(|time| time <= limit)
+    }
+
+    /// Attends to the next `count` bookings up to `limit`.
+    #[inline(never)]
+    fn fire(&mut self, count: usize, limit: i64, results: &mut Results<K, F::Output>) {
+        let fold = &*self.fold;
+        for _ in 0..count {
+            let Some((time, id)) = self.schedule.pop(limit) else {
+                return;
+            };
+            let Some(mut taken) = self.slots.at(id) else {
+                continue;
+            };
+            let (key, Booked { slot, booking }) = taken.pair();
+            if !booking.redeem(time) {
+                continue;
+            }
+            self.layout.fire(fold, slot, time, |window, value| {
+                results.push(key, window, fold.finish(value));
+            });
+            match self.layout.due_after(slot, time) {
+                Some(due) => self.schedule.book(booking, due, id),
+                None => taken.remove(),
+            }
+        }
     }
 
     fn set_alarm(&self, cx: &mut Context) {
@@ -195,8 +213,11 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
 
 impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
-        self.warm(|hasher| self.keys.hashes(batch, hasher));
-        let (key_of, fold, watermark) = (self.keys.of(batch), &*self.fold, self.watermark);
+        let keys = self.keys.of(batch);
+        let guesses = self.slots.guess(&keys.known);
+        self.prefetch_deeply(guesses.ids());
+        let (key_of, guess) = (keys.by_row(), guesses.by_row());
+        let (fold, watermark) = (&*self.fold, self.watermark);
         let (layout, slots, schedule) = (&mut self.layout, &mut self.slots, &mut self.schedule);
         let times = match self.clock {
             Some(Clock::Event) => &batch.times[..],
@@ -206,33 +227,37 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
         let now = cx.shell.now.wall.max(watermark + 1);
         let mut results = Results::new();
         let mut in_no_window = 0;
-        let pass = cx.shell.pass(batch, |row, record| {
+        let (early, outside) = (&mut results, &mut in_no_window);
+        let pass = cx.shell.pass(batch, move |row, record| {
             let key = key_of(row, record)?;
             let arrival = Arrival {
                 record,
                 time: times.get(row).copied().unwrap_or(now),
                 watermark,
             };
-            let emit = |window, value| results.push(key, window, fold.finish(value));
+            let emit = |window, value| early.push(key, window, fold.finish(value));
             // In two arms, so that the compiler knows a new slot to be empty.
-            let due = match slots.place(key) {
+            let booked = match slots.place(key, guess(row)) {
                 Place::Taken(mut taken) => {
-                    let Booked { slot, booking } = taken.value();
-                    let due = layout.add(fold, slot, arrival, emit)?;
-                    due.inspect(|&due| schedule.book(booking, due, || key.clone()))
+                    let due = layout.add(fold, &mut taken.value().slot, arrival, emit)?;
+                    due.map(|due| (due, taken))
                 }
                 Place::Free(free) => {
-                    let (mut slot, mut booking) = Default::default();
-                    layout.add(fold, &mut slot, arrival, emit)?.inspect(|&due| {
-                        schedule.book(&mut booking, due, || key.clone());
-                        free.insert(key.clone(), Booked { slot, booking });
-                    })
+                    let mut booked = Booked::default();
+                    let due = layout.add(fold, &mut booked.slot, arrival, emit)?;
+                    due.map(|due| (due, free.insert(key.clone(), booked)))
                 }
             };
-            in_no_window += usize::from(due.is_none());
-            Ok(results.len() < F::AT_ONCE)
+            match booked {
+                Some((due, mut taken)) => {
+                    let id = taken.id;
+                    schedule.book(&mut taken.value().booking, due, id);
+                }
+                None => *outside += 1,
+            }
+            Ok(early.len() < F::AT_ONCE)
         });
-        cx.count_ok(pass.take_passed(batch).len() - in_no_window);
+        cx.count_ok(pass.drop_passed(batch) - in_no_window);
         cx.count_filtered(in_no_window);
         self.set_alarm(cx);
         Ok(match results.emit(self.clock, cx) {
@@ -266,11 +291,12 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
 
     fn restore(&mut self, saved: &Restore<'_>) -> Result<(), StateError> {
         self.watermark = saved.latest_time()?;
-        self.slots.reserve(saved.keys());
-        saved.entries(|&watermark, key: K, mut booked: Booked<L::Slot>| {
+        self.slots = KeyedMap::with_capacity(saved.keys());
+        saved.entries(|&watermark, key: K, booked: Booked<L::Slot>| {
             if let Some(due) = self.layout.due_after(&booked.slot, watermark) {
-                self.schedule.book(&mut booked.booking, due, || key.clone());
-                self.slots.insert(key, booked);
+                let mut taken = self.slots.insert(key, booked);
+                let id = taken.id;
+                self.schedule.book(&mut taken.value().booking, due, id);
             }
         })
     }

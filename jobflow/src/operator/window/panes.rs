@@ -150,13 +150,15 @@ impl Panes {
 impl<F: Fold> Layout<F> for Panes {
     type Slot = PaneSlot<F::Value>;
 
-    fn is_deep(&self) -> bool {
-        self.grid.overlap() > 1
+    fn depth(&self) -> usize {
+        usize::from(self.grid.overlap() > 1) + usize::from(self.has_many_panes)
     }
 
     #[inline(always)]
     fn prefetch(slot: &Self::Slot, depth: usize) {
-        slot.panes.prefetch(depth);
+        if depth == 1 {
+            slot.panes.prefetch();
+        }
         match (&slot.stacks, depth) {
             (None, _) => {}
             (Some(stacks), 1) => prefetch(&**stacks),
@@ -200,7 +202,7 @@ impl<F: Fold> Layout<F> for Panes {
         Ok(Layout::<F>::due_after(self, slot, watermark))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fire(
         &mut self,
         fold: &F,
@@ -236,7 +238,7 @@ impl<F: Fold> Layout<F> for Panes {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn due_after(&mut self, slot: &Self::Slot, time: i64) -> Option<i64> {
         let (first, _) = slot.panes.first()?;
         let next = self.first_ending_after(time + 1);

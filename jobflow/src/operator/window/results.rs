@@ -24,7 +24,11 @@ impl<K: Key, V: Record> Results<K, V> {
         self.good.len()
     }
 
-    #[inline]
+    pub(super) fn reserve(&mut self, results: usize) {
+        self.good.reserve(results);
+    }
+
+    #[inline(always)]
     pub(super) fn push(&mut self, key: &K, window: Window, result: Partial<V>) {
         let key = key.clone();
         match result {
@@ -37,8 +41,12 @@ impl<K: Key, V: Record> Results<K, V> {
     pub(super) fn emit(self, clock: Option<Clock>, cx: &mut Context) -> Result<(), Hold> {
         let time_of = |window: Window| (clock == Some(Clock::Event)).then_some(window.end - 1);
         if !self.good.is_empty() {
-            let times = self.good.iter().filter_map(|result| time_of(result.window));
-            let times = times.collect();
+            let timed = if clock == Some(Clock::Event) {
+                &self.good[..]
+            } else {
+                &[]
+            };
+            let times = timed.iter().map(|result| result.window.end - 1).collect();
             cx.emit(Batch::new(self.good).with_times(times));
         }
         for (key, window, spoiled) in self.spoiled {

@@ -65,7 +65,7 @@ impl<F: Fold> Layout<F> for Sessions {
         Ok(Some(end + self.lateness))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fire(
         &mut self,
         _: &F,
@@ -89,7 +89,7 @@ impl<F: Fold> Layout<F> for Sessions {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn due_after(&mut self, slot: &Self::Slot, time: i64) -> Option<i64> {
         let (_, &(first_end, _)) = slot.first()?;
         if first_end > time {
