@@ -1,6 +1,7 @@
 //! The workloads on generated bids.
 
 use std::hint::select_unpredictable;
+use std::time::Duration;
 
 use jobflow::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -25,24 +26,29 @@ pub(crate) fn draws(job: &Bench) -> impl Fn(u64) -> (u64, u64) + use<> {
     }
 }
 
+/// The fields that `keep` takes of each bid. The peers' sources, too, make only those that are used.
 #[operators]
-fn bids(env: &Env, job: &Bench) -> Stream<Bid> {
+fn bids<T: jobflow::Record>(
+    env: &Env,
+    job: &Bench,
+    keep: impl Fn(Bid) -> T + Send + Sync + 'static,
+) -> Stream<T> {
     let (draw, all) = (draws(job), job.keys);
     let (hot, bidders) = (all / 100, all.wrapping_mul(100));
     env.source(Generator::new(job.records, move |i| {
         let (a, b) = draw(i);
-        Bid {
+        keep(Bid {
             auction: (a >> 1) % select_unpredictable(a & 1 == 1, all, hot).max(1),
             bidder: (b >> 24) % bidders.max(1),
             price: 1 + (b & 0xFFFF),
             time: 60_000 + i / 100 + (a >> 56),
-        }
+        })
     }))
 }
 
 #[job_flow(Bench)]
 fn chain(env: &Env, job: &Bench) {
-    bids(env, job)
+    bids(env, job, |bid| bid)
         .filter(|bid| bid.auction % 10 != 3)
         .map(|bid| Bid {
             price: bid.price * 908 / 1000,
@@ -58,18 +64,12 @@ fn chain(env: &Env, job: &Bench) {
         .sink(job.digest.clone());
 }
 
-/// The bids in event time, which is up to 256 ms out of order.
-#[operators]
-fn timed_bids(env: &Env, job: &Bench) -> Stream<Bid> {
-    bids(env, job)
-        .event_time(|bid| bid.time)
-        .out_of_order(millis(256))
-}
+/// How far bids are out of order.
+const DISORDER: Duration = millis(256);
 
 #[job_flow(Bench)]
 fn keyed(env: &Env, job: &Bench) {
-    bids(env, job)
-        .map(|bid| bid.bidder)
+    bids(env, job, |bid| bid.bidder)
         .key_by(|bidder| *bidder)
         .map_with_state(|count: &mut u64, bidder| {
             *count += 1;
@@ -80,10 +80,12 @@ fn keyed(env: &Env, job: &Bench) {
 
 #[job_flow(Bench)]
 fn tumbling(env: &Env, job: &Bench) {
-    timed_bids(env, job)
-        .key_by(|bid| bid.auction)
+    bids(env, job, |bid| (bid.auction, bid.price, bid.time))
+        .event_time(|&(_, _, time)| time)
+        .out_of_order(DISORDER)
+        .key_by(|&(auction, _, _)| auction)
         .window(Tumbling::of(secs(10)))
-        .aggregate(|bid| (Count(1), Sum(bid.price)))
+        .aggregate(|&(_, price, _)| (Count(1), Sum(price)))
         .map(|total| {
             let (Count(count), Sum(sum)) = total.value;
             row([total.key, total.window.start as u64, count, sum])
@@ -98,8 +100,10 @@ fn sliding(env: &Env, job: &Bench) {
 
 #[operators]
 fn counts_per_slide(env: &Env, job: &Bench, window_seconds: u64) {
-    timed_bids(env, job)
-        .key_by(|bid| bid.auction)
+    bids(env, job, |bid| (bid.auction, bid.time))
+        .event_time(|&(_, time)| time)
+        .out_of_order(DISORDER)
+        .key_by(|&(auction, _)| auction)
         .window(Sliding::of(secs(window_seconds)).every(secs(2)))
         .count()
         .map(|count| row([count.key, count.window.start as u64, count.value]))
@@ -108,8 +112,10 @@ fn counts_per_slide(env: &Env, job: &Bench, window_seconds: u64) {
 
 #[job_flow(Bench)]
 fn session(env: &Env, job: &Bench) {
-    timed_bids(env, job)
-        .map(|bid| bid.bidder)
+    bids(env, job, |bid| (bid.bidder, bid.time))
+        .event_time(|&(_, time)| time)
+        .out_of_order(DISORDER)
+        .map(|&(bidder, _)| bidder)
         .key_by(|bidder| *bidder)
         .window(Session::gap(secs(10)))
         .count()
@@ -126,7 +132,7 @@ fn sliding_long(env: &Env, job: &Bench) {
 /// What a slow call costs when its answer is ready at once.
 #[job_flow(Bench)]
 fn ready_calls(env: &Env, job: &Bench) {
-    bids(env, job)
+    bids(env, job, |bid| bid)
         .map_async(Call::new().concurrency(job.concurrency), async |bid| {
             row([bid.auction, bid.price])
         })

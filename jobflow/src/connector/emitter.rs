@@ -122,7 +122,7 @@ impl<'a, T: Record> Emitter<'a, T> {
     }
 
     /// Hands over a record that has no origin.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: T) {
         if self.hold.is_none() {
             if self.records.capacity() == 0 {
@@ -146,15 +146,16 @@ impl<'a, T: Record> Emitter<'a, T> {
         if is_careful && let Err(crash) = self.shell.approach(&|| Stored::Raw(bytes.to_vec())) {
             return self.reject(mark, bytes, crash);
         }
-        let decoded = guard(|| decode(bytes));
+        // Pushed in there, as a large record is slow to hand out.
+        let decoded = guard(|| {
+            self.push(decode(bytes)?);
+            Ok(())
+        });
         if is_careful {
             self.shell.withdraw();
         }
         match decoded {
-            Ok(record) => {
-                self.origins.marks.push(mark);
-                self.push(record);
-            }
+            Ok(()) => self.origins.marks.push(mark),
             Err(failure) => self.reject(mark, bytes, failure),
         }
     }

@@ -43,7 +43,7 @@ impl<T: Record> Decoder for JsonLines<T> {
         bytes.iter().all(u8::is_ascii_whitespace)
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&mut self, text: &str) -> Result<T, Failure> {
         from_json(text).map_err(without_line)
     }

@@ -28,7 +28,15 @@ impl<'a> Marks<'a> {
 
     #[inline(always)]
     fn load(&mut self) {
-        let block = &self.text[self.base..self.text.len().min(self.base + 64)];
+        // The same code, which is unrolled where the length is known.
+        match self.text[self.base..].first_chunk::<64>() {
+            Some(block) => self.load_from(block),
+            None => self.load_from(&self.text[self.base..]),
+        }
+    }
+
+    #[inline(always)]
+    fn load_from(&mut self, block: &[u8]) {
         let (whole, rest) = block.as_chunks::<LANES>();
         for (index, bytes) in whole.iter().enumerate() {
             self.bits |= self.bits_of(bytes) << (index * LANES);

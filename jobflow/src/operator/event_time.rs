@@ -20,21 +20,26 @@ pub(crate) fn event_time<T: Record>(
     time_of: impl Fn(&T) -> Result<i64, Failure> + Send + Sync + 'static,
 ) -> Factory {
     let stamp: Arc<Stamp> = Arc::new(move |batch, cx, valid, lag| {
-        let time_of = &time_of;
+        let mut seen = Seen {
+            highest: BEFORE_TIME,
+            signs: 0,
+        };
+        let (time_of, noted) = (&time_of, &mut seen);
         let (earliest, latest) = valid.into_inner();
         let (times, pass) = cx.shell.collect(batch, move |_, record| {
             let time = time_of(record)?;
             if time < earliest || time > latest {
                 return Err(invalid(time));
             }
+            noted.highest = noted.highest.max(time);
+            noted.signs |= time + lag - noted.highest;
             Ok(time)
         });
         cx.count_ok(times.len());
-        let (highest, has_straggler) = survey(&times, lag);
         Stamped {
             batch: pass.take_passed(batch).with_times(times),
-            highest,
-            has_straggler,
+            highest: seen.highest,
+            has_straggler: seen.signs < 0,
             step: Step::after(pass, batch),
         }
     });
@@ -67,14 +72,10 @@ struct Stamped {
     step: Step,
 }
 
-/// The highest of `times`, and whether any is more than `lag` behind one before it.
-fn survey(times: &[i64], lag: i64) -> (i64, bool) {
-    let (mut highest, mut signs) = (BEFORE_TIME, 0);
-    for &time in times {
-        highest = highest.max(time);
-        signs |= time + lag - highest;
-    }
-    (highest, signs < 0)
+struct Seen {
+    highest: i64,
+    /// Negative once a time has been more than the lag behind the highest.
+    signs: i64,
 }
 
 #[cold]

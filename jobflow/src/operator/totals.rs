@@ -52,7 +52,8 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
         cx: &mut Context,
     ) -> Pass {
         let key_of = keys.by_row();
-        if self.values.len() * size_of::<(K, A)>() < CACHED_BYTES {
+        // Comparing keys that own memory takes long enough to keep lookups from overlapping.
+        if !mem::needs_drop::<K>() && self.values.len() * size_of::<(K, A)>() < CACHED_BYTES {
             return cx.shell.pass(batch, move |row, record| {
                 self.add(key_of(row, record)?, lift(record)?);
                 Ok(true)

@@ -14,7 +14,7 @@ static KEEPS_DIGITS: LazyLock<bool> = LazyLock::new(|| {
     number.is_ok_and(|number| number.to_string() == "1.10")
 });
 
-#[inline]
+#[inline(always)]
 pub(crate) fn from_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     if is_read_alike(text.as_bytes()) {
         let mut quick = sonic_rs::Deserializer::from_str(text);
@@ -24,6 +24,11 @@ pub(crate) fn from_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T
             return Ok(record);
         }
     }
+    exactly(text)
+}
+
+#[inline(never)]
+fn exactly<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text)
 }
 

@@ -54,7 +54,10 @@ impl Selection {
     pub(super) fn new(keep: &[bool]) -> Self {
         let (eights, _) = keep.as_chunks::<8>();
         let mut first_dropped = 8 * eights.iter().take_while(|&&keep| keep == [true; 8]).count();
-        first_dropped += keep[first_dropped..].iter().take_while(|&&keep| keep).count();
+        first_dropped += keep[first_dropped..]
+            .iter()
+            .take_while(|&&keep| keep)
+            .count();
         let rest = &keep[first_dropped..];
         assert!(u32::try_from(rest.len() + 8).is_ok());
         let mut later = vec![0; rest.len() + 8];

@@ -10,7 +10,11 @@ use foldhash::fast::{FoldHasher, RandomState};
 #[derive(Clone, Default)]
 pub(crate) struct TableHash(RandomState);
 
-pub(crate) struct TableHasher(FoldHasher<'static>);
+pub(crate) struct TableHasher {
+    words: FoldHasher<'static>,
+    /// Bytes are hashed to a word apart, so that the compiler knows how full `words` is.
+    fresh: FoldHasher<'static>,
+}
 
 impl TableHash {
     /// A hash of which every bit is good, for tables of our own.
@@ -26,7 +30,10 @@ impl BuildHasher for TableHash {
 
     #[inline(always)]
     fn build_hasher(&self) -> TableHasher {
-        TableHasher(self.0.build_hasher())
+        TableHasher {
+            words: self.0.build_hasher(),
+            fresh: self.0.build_hasher(),
+        }
     }
 
     #[inline(always)]
@@ -42,7 +49,7 @@ macro_rules! passes_on {
     ($($method:ident($kind:ty)),*) => {$(
         #[inline(always)]
         fn $method(&mut self, value: $kind) {
-            self.0.$method(value);
+            self.words.$method(value);
         }
     )*};
 }
@@ -55,27 +62,40 @@ impl Hasher for TableHasher {
 
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
-        let length = bytes.len();
-        if !(1..=16).contains(&length) {
-            return self.0.write(bytes);
-        }
-        // Three bytes cover up to three, and four overlapping words cover from four to sixteen.
-        let few = [length as u8, bytes[0], bytes[length / 2], bytes[length - 1]];
-        let many = select_unpredictable(length < 4, &[0; 4][..], bytes);
-        let word = |at: usize| {
-            let word = many[at..].first_chunk().copied().unwrap_or_default();
-            u64::from(u32::from_le_bytes(word))
+        let (hash, few) = match bytes.len() {
+            1..=16 => hash_short(self.fresh.clone(), bytes),
+            _ => (hash_long(self.fresh.clone(), bytes), 0),
         };
-        let (last, step) = (many.len() - 4, many.len() / 8 * 4);
-        self.0.write_u64(word(0) << 32 | word(step));
-        self.0.write_u64(word(last) << 32 | word(last - step));
-        self.0.write_u32(u32::from_le_bytes(few));
+        self.words.write_u64(hash);
+        self.words.write_u32(few);
     }
 
     #[inline(always)]
     fn finish(&self) -> u64 {
-        self.0.finish()
+        self.words.finish()
     }
+}
+
+/// Three bytes cover up to three, and four overlapping words cover from four to sixteen.
+#[inline(always)]
+fn hash_short(mut hasher: FoldHasher<'_>, bytes: &[u8]) -> (u64, u32) {
+    let length = bytes.len();
+    let few = [length as u8, bytes[0], bytes[length / 2], bytes[length - 1]];
+    let many = select_unpredictable(length < 4, &[0; 4][..], bytes);
+    let word = |at: usize| {
+        let word = many.get(at..).and_then(<[u8]>::first_chunk);
+        u64::from(word.copied().map_or(0, u32::from_le_bytes))
+    };
+    let (last, step) = (many.len() - 4, many.len() / 8 * 4);
+    hasher.write_u64(word(0) << 32 | word(step));
+    hasher.write_u64(word(last) << 32 | word(last - step));
+    (hasher.finish(), u32::from_le_bytes(few))
+}
+
+#[inline]
+fn hash_long(mut hasher: FoldHasher<'_>, bytes: &[u8]) -> u64 {
+    hasher.write(bytes);
+    hasher.finish()
 }
 
 #[cfg(test)]

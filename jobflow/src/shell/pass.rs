@@ -21,15 +21,17 @@ pub(crate) struct Pass {
 /// each that succeeds. Returns whether the pass is to go on.
 type Run<'a> = dyn FnMut(&mut usize, usize) -> Result<bool, Failure> + 'a;
 
-/// The part of a pass that fails a record and knows its type.
+/// The rows of a pass, and how to show one that fails.
 struct Rows {
+    count: usize,
     stored: fn(&Batch, usize) -> Stored,
     subject: fn(&Batch, usize) -> Subject,
 }
 
 impl Rows {
-    fn of<T: Record>() -> Self {
+    fn of<T: Record>(count: usize) -> Self {
         Rows {
+            count,
             stored: |batch, row| Stored::of(&batch.records::<T>()[row]),
             subject: Subject::row::<T>,
         }
@@ -44,10 +46,21 @@ impl Shell {
     pub(crate) fn pass<'b, T: Record>(
         &mut self,
         batch: &'b Batch,
+        call: impl FnMut(usize, &'b T) -> Result<bool, Failure>,
+    ) -> Pass {
+        self.pass_first(batch.len(), batch, call)
+    }
+
+    /// A [`pass`](Self::pass) over no more than `count` records.
+    #[inline(always)]
+    pub(crate) fn pass_first<'b, T: Record>(
+        &mut self,
+        count: usize,
+        batch: &'b Batch,
         mut call: impl FnMut(usize, &'b T) -> Result<bool, Failure>,
     ) -> Pass {
         let records = batch.records::<T>();
-        self.drive(batch, Rows::of::<T>(), &mut move |reached, end| {
+        self.drive(batch, Rows::of::<T>(count), &mut move |reached, end| {
             let (run, mut row) = (&records[..end], Cursor::new(reached));
             while let Some(record) = run.get(row.at) {
                 let goes_on = call(row.at, record)?;
@@ -70,9 +83,11 @@ impl Shell {
         let records = batch.records::<T>();
         let mut values = Vec::with_capacity(records.len());
         let made = &mut values;
-        let pass = self.drive(batch, Rows::of::<T>(), &mut move |reached, end| {
-            fill(&records[..end], reached, made, &mut call).map(|()| true)
-        });
+        let pass = self.drive(
+            batch,
+            Rows::of::<T>(records.len()),
+            &mut move |reached, end| fill(&records[..end], reached, made, &mut call).map(|()| true),
+        );
         (values, pass)
     }
 
@@ -86,15 +101,19 @@ impl Shell {
         let records = batch.records::<T>();
         let mut values = Vec::with_capacity(records.len());
         let made = &mut values;
-        let pass = self.drive(batch, Rows::of::<T>(), &mut move |reached, end| {
-            fill_vectorized(&records[..end], reached, made, &mut call).map(|()| true)
-        });
+        let pass = self.drive(
+            batch,
+            Rows::of::<T>(records.len()),
+            &mut move |reached, end| {
+                fill_vectorized(&records[..end], reached, made, &mut call).map(|()| true)
+            },
+        );
         (values, pass)
     }
 
     /// It is compiled once, and each operator adds only its innermost loop.
     fn drive(&mut self, batch: &Batch, rows: Rows, run: &mut Run<'_>) -> Pass {
-        let length = batch.len();
+        let length = rows.count;
         let mut pass = Pass {
             reached: 0,
             failed: Vec::new(),
@@ -132,6 +151,15 @@ impl Shell {
 }
 
 impl Pass {
+    /// Whether each of the first `count` records has succeeded.
+    pub(crate) fn is_clean(&self, count: usize) -> bool {
+        self.reached >= count && self.failed.is_empty()
+    }
+
+    pub(crate) fn has_passed(&self, row: usize) -> bool {
+        row < self.reached && self.failed.binary_search(&row).is_err()
+    }
+
     /// Takes the records that have been dealt with out of `batch`, and returns those whose call
     /// succeeded.
     pub(crate) fn take_passed(&self, batch: &mut Batch) -> Batch {

@@ -38,19 +38,45 @@ struct Save {
     touched: Vec<bool>,
 }
 
+/// An entry is asked for this many records before its own, so that it loads while those are handled.
+pub(crate) const AHEAD: usize = 24;
+
+/// A table with fewer bytes of entries stays in the cache by itself.
+const CACHED_BYTES: usize = 256 << 10;
+
 /// Where the keys of a batch probably are.
-pub(crate) struct Guesses(Vec<Id>);
+pub(crate) struct Guesses {
+    pub(crate) ids: Vec<Id>,
+    is_cached: bool,
+}
+
+/// Where one key probably is.
+#[derive(Clone, Copy)]
+pub(crate) struct Guess {
+    id: Id,
+    /// An entry that will be wanted soon.
+    ahead: Option<Id>,
+}
+
+impl Guess {
+    pub(crate) fn at(id: Id) -> Self {
+        Guess { id, ahead: None }
+    }
+}
 
 impl Guesses {
     /// Gives the guess for a row.
     #[inline(always)]
-    pub(crate) fn by_row(&self) -> impl Fn(usize) -> Id + Copy {
-        let ids = &self.0[..];
-        move |row| ids.get(row).copied().unwrap_or(NOWHERE)
-    }
-
-    pub(crate) fn ids(&self) -> &[Id] {
-        &self.0
+    pub(crate) fn by_row(&self) -> impl Fn(usize) -> Guess + Copy {
+        let ids = &self.ids[..];
+        let later = ids
+            .get(AHEAD..)
+            .filter(|_| !self.is_cached)
+            .unwrap_or_default();
+        move |row| Guess {
+            id: ids.get(row).copied().unwrap_or(NOWHERE),
+            ahead: later.get(row).copied(),
+        }
     }
 }
 
@@ -97,8 +123,7 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
         KeyedMap::with_capacity(0)
     }
 
-    /// Starts loading these keys' entries. Each step has a loop of its own, so that the waits for
-    /// memory overlap.
+    /// Each step has a loop of its own, so that the waits for memory overlap.
     pub(crate) fn guess(&self, keys: &[&K]) -> Guesses {
         let hash = |&key: &&K| {
             let hash = self.book.hash(key);
@@ -108,15 +133,16 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
         // A key that panics here does so again in its record's shell.
         let hashes: Vec<ShortHash> =
             guard(|| Ok(keys.iter().map(hash).collect())).unwrap_or_default();
-        let guess = |hash: ShortHash| {
-            let id = self.book.index.guess(hash);
-            self.entries.prefetch(id);
-            id
-        };
-        Guesses(hashes.into_iter().map(guess).collect())
+        let ids: Vec<Id> = hashes
+            .into_iter()
+            .map(|hash| self.book.index.guess(hash))
+            .collect();
+        ids.iter().take(AHEAD).for_each(|&id| self.prefetch(id));
+        let is_cached = self.entries.end() as usize * size_of::<(K, V)>() < CACHED_BYTES;
+        Guesses { ids, is_cached }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prefetch(&self, id: Id) {
         self.entries.prefetch(id);
     }
@@ -132,9 +158,12 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
         matches!(self.entries.get(id), Some(Some((other, _))) if other == key)
     }
 
-    /// It is quickest if `guess` is the key's place.
     #[inline(always)]
-    pub(crate) fn place(&mut self, key: &K, guess: Id) -> Place<'_, K, V> {
+    pub(crate) fn place(&mut self, key: &K, guess: Guess) -> Place<'_, K, V> {
+        if let Some(id) = guess.ahead {
+            self.prefetch(id);
+        }
+        let guess = guess.id;
         if self.save.is_none() && self.holds(guess, key) {
             return Place::Taken(self.taken(guess).expect(IS_TAKEN));
         }
@@ -300,8 +329,8 @@ mod tests {
                 let any = |_| Colliding(random.u32(..hashes), random.u32(..alike));
                 let keys = Vec::from_iter((0..100).map(any));
                 let guesses = map.guess(&Vec::from_iter(&keys));
-                for (key, &guess) in keys.iter().zip(guesses.ids()) {
-                    let found = match map.place(key, guess) {
+                for (key, &guess) in keys.iter().zip(&guesses.ids) {
+                    let found = match map.place(key, Guess::at(guess)) {
                         Place::Taken(mut taken) => {
                             let value = *taken.value();
                             taken.remove();
@@ -337,7 +366,7 @@ mod tests {
             steps += 1;
             for _ in 0..10_000 {
                 let key = random.u32(..60_000);
-                match map.place(&key, key) {
+                match map.place(&key, Guess::at(key)) {
                     Place::Taken(taken) if random.bool() => taken.remove(),
                     Place::Taken(mut taken) => *taken.value() += 1,
                     Place::Free(free) => _ = free.insert(key, 7),

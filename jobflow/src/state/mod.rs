@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use collections::{List, Map, Set};
-pub(crate) use keyed_map::{Guesses, KeyedMap, Place};
+pub(crate) use keyed_map::{AHEAD, Guess, Guesses, KeyedMap, Place};
 pub(crate) use pages::{Id, NOWHERE, PAGE, Pages};
 pub(crate) use saved::{Restore, Saved, Saving, StateError};
 pub(crate) use states::{Changes, Due, Lifetime, States};

@@ -1,5 +1,8 @@
 //! A list that grows a page at a time, so that nothing is ever moved and no room is held in reserve.
 
+use std::hint::select_unpredictable;
+use std::mem;
+
 use crate::record::prefetch;
 
 /// A place in [`Pages`].
@@ -15,6 +18,8 @@ pub(crate) struct Pages<T> {
     pages: Vec<Vec<T>>,
     /// Those before this one have been dropped.
     first: usize,
+    /// The memory of one of those, for the next page.
+    spare: Vec<T>,
 }
 
 impl<T> Default for Pages<T> {
@@ -22,6 +27,7 @@ impl<T> Default for Pages<T> {
         Pages {
             pages: vec![Vec::new()],
             first: 0,
+            spare: Vec::new(),
         }
     }
 }
@@ -54,8 +60,9 @@ impl<T> Pages<T> {
     /// It takes any place, with no branch to guess.
     #[inline(always)]
     pub(crate) fn prefetch(&self, id: Id) {
-        let page = &self.pages[(id as usize / PAGE).min(self.pages.len() - 1)];
-        prefetch(page.as_ptr().wrapping_add(id as usize % PAGE));
+        let number = id as usize / PAGE;
+        let number = select_unpredictable(number < self.pages.len(), number, 0);
+        prefetch(self.pages[number].as_ptr().wrapping_add(id as usize % PAGE));
     }
 
     #[inline(always)]
@@ -74,12 +81,14 @@ impl<T> Pages<T> {
     fn add_page(&mut self, capacity: usize) {
         let fits = self.pages.len() < NOWHERE as usize / PAGE;
         assert!(fits, "one subtask cannot keep more than 2^32 entries");
-        self.pages.push(Vec::with_capacity(capacity));
+        self.spare.reserve_exact(capacity);
+        self.pages.push(mem::take(&mut self.spare));
     }
 
     /// Drops the first page. If that is not full, its other places are never used.
     pub(crate) fn drop_page(&mut self) {
-        self.pages[self.first] = Vec::new();
+        self.spare = mem::take(&mut self.pages[self.first]);
+        self.spare.clear();
         self.first += 1;
         if self.first == self.pages.len() {
             self.add_page(0);

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::slot::{Bare, CLEARED, Deadlines, NEVER, Slot};
-use super::{Guesses, Id, KeyedMap, Place, Restore, Saved, State, StateError};
+use super::{Guess, Guesses, Id, KeyedMap, Place, Restore, Saved, State, StateError};
 use crate::record::{BATCH, Key, Record};
 use crate::shell::Failure;
 use crate::time::{Clock, Schedule, Timer};
@@ -31,7 +31,7 @@ pub(crate) enum Due<K> {
     /// A key came up that has no timer due. Look again.
     Tidied,
     /// The timer has been used up.
-    Timer(K, Id, Timer),
+    Timer(K, Guess, Timer),
 }
 
 pub(crate) struct States<K, S> {
@@ -71,30 +71,14 @@ impl<K: Key, S: State + Default> States<K, S> {
     #[inline(always)]
     pub(crate) fn update<R>(
         &mut self,
-        (key, guess): (&K, Id),
+        (key, guess): (&K, Guess),
         now: impl FnOnce(Clock) -> i64,
         call: impl FnOnce(&mut S, &mut Changes) -> Result<R, Failure>,
     ) -> Result<R, Failure> {
         let changes = &mut self.changes;
         changes.clears_state = false;
         match &mut self.store {
-            Store::Bare(slots) => {
-                let mut place = slots.place(key, guess);
-                let mut state = match &mut place {
-                    Place::Taken(taken) => taken.value().0.clone(),
-                    Place::Free(_) => S::default(),
-                };
-                let value = call(&mut state, changes)?;
-                match (place, changes.clears_state) {
-                    (Place::Taken(mut taken), false) => taken.value().0 = state,
-                    (Place::Taken(taken), true) => taken.remove(),
-                    (Place::Free(free), false) => {
-                        free.insert(key.clone(), Bare(state, IgnoredAny));
-                    }
-                    (Place::Free(_), true) => {}
-                }
-                Ok(value)
-            }
+            Store::Bare(slots) => BareStates(slots).update((key, guess), changes, call),
             Store::Timed(slots, agenda) => {
                 changes.timers.clear();
                 changes.keeps_expiry = false;
@@ -116,6 +100,14 @@ impl<K: Key, S: State + Default> States<K, S> {
                 agenda.store(place, key, state, expiry, changes);
                 Ok(value)
             }
+        }
+    }
+
+    /// The states, if there are no timers and no TTL. A loop over these alone is much tighter.
+    pub(crate) fn bare(&mut self) -> Option<BareStates<'_, K, S>> {
+        match &mut self.store {
+            Store::Bare(slots) => Some(BareStates(slots)),
+            Store::Timed(..) => None,
         }
     }
 
@@ -193,7 +185,7 @@ impl<K: Key, S: State + Default> States<K, S> {
         let mut due = Due::Tidied;
         if deadlines.first_timer(clock) == Some(time) {
             deadlines.timers_mut(clock).pop_first();
-            due = Due::Timer(key.clone(), id, Timer { time, clock });
+            due = Due::Timer(key.clone(), Guess::at(id), Timer { time, clock });
         }
         if deadlines.is_spent() {
             taken.remove();
@@ -204,7 +196,7 @@ impl<K: Key, S: State + Default> States<K, S> {
     }
 
     /// Sets a timer that `take_due` gave again, so that it is the next to be given.
-    pub(crate) fn put_back(&mut self, (key, guess): (&K, Id), timer: Timer) {
+    pub(crate) fn put_back(&mut self, (key, guess): (&K, Guess), timer: Timer) {
         let Store::Timed(slots, agenda) = &mut self.store else {
             return;
         };
@@ -219,6 +211,33 @@ impl<K: Key, S: State + Default> States<K, S> {
         let (id, deadlines) = (taken.id, &mut taken.value().1);
         deadlines.timers_mut(timer.clock).insert(timer.time, ());
         agenda.book(id, deadlines);
+    }
+}
+
+pub(crate) struct BareStates<'a, K, S>(&'a mut KeyedMap<K, Bare<S>>);
+
+impl<K: Key, S: State + Default> BareStates<'_, K, S> {
+    /// See [`States::update`].
+    #[inline(always)]
+    pub(crate) fn update<R>(
+        &mut self,
+        (key, guess): (&K, Guess),
+        changes: &mut Changes,
+        call: impl FnOnce(&mut S, &mut Changes) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        let mut place = self.0.place(key, guess);
+        let mut state = match &mut place {
+            Place::Taken(taken) => taken.value().0.clone(),
+            Place::Free(_) => S::default(),
+        };
+        let value = call(&mut state, changes)?;
+        match (place, changes.clears_state) {
+            (Place::Taken(mut taken), false) => taken.value().0 = state,
+            (Place::Taken(taken), true) => taken.remove(),
+            (Place::Free(free), false) => _ = free.insert(key.clone(), Bare(state, IgnoredAny)),
+            (Place::Free(_), true) => {}
+        }
+        Ok(value)
     }
 }
 

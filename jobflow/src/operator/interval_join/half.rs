@@ -1,23 +1,25 @@
 //! What happens to a record of one side: it meets the other side's rows, and becomes a row itself.
 
-use std::hint::{cold_path, select_unpredictable};
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use super::heads::Heads;
 use super::log::{Label, Log, Row};
+use super::probe::{Probe, Reach, leads};
 use crate::operator::key_by::KeyAccess;
 use crate::operator::window::late;
 use crate::operator::{Context, Step};
 use crate::record::{BATCH, Batch, Key, Record, TableHash};
-use crate::shell::guard;
-use crate::state::{Id, NOWHERE, StateError};
+use crate::shell::{Failure, Pass, guard};
+use crate::state::{Id, StateError};
+
+/// No further record is taken once a batch has given this many pairs.
+const PAIRS_AT_ONCE: usize = 4 * BATCH;
 
 const ROWS_SAVED_AT_ONCE: Id = 1 << 15;
 
 pub(super) struct Half<K, T, const SIDE: usize> {
     keys: KeyAccess<K, T>,
-    /// How much earlier and later than one of these records its partners may be.
-    reach: (i64, i64),
+    reach: Reach,
     pub(super) log: Log<K, T, SIDE>,
     /// The rows that the save under way has yet to write.
     unsaved: Range<Id>,
@@ -30,61 +32,20 @@ pub(super) struct Shared {
     pub(super) watermark: i64,
 }
 
-/// Where a record goes, and where its partners may be.
-#[derive(Clone, Copy)]
-struct Probe {
-    own: Label,
-    /// For each part of its interval: a bucket at first, and then the first row to look at.
-    others: [u32; 2],
-}
-
-#[inline(always)]
-fn interval(time: i64, (before, after): (i64, i64)) -> RangeInclusive<i64> {
-    time - before..=time + after
-}
-
-impl Probe {
-    #[inline(always)]
-    fn start(key: &impl Key, time: i64, reach: (i64, i64), shared: &Shared) -> Self {
-        let (hash, heads) = (shared.hasher.mixed(key), &shared.heads);
-        let others = [time - reach.0, time + reach.1].map(|time| heads.bucket_of(hash, time));
-        // Its own is one of these.
-        heads.prefetch(others[0]);
-        heads.prefetch(others[1]);
-        let own = Label::new(hash, time, heads);
-        Probe { own, others }
-    }
-
-    #[inline(always)]
-    fn follow<K: Key, O, const OTHER: usize>(
-        &mut self,
-        interval: RangeInclusive<i64>,
-        heads: &Heads,
-        log: &Log<K, O, OTHER>,
-    ) {
-        let (filter, start) = (self.own.filter, log.rows.start());
-        let [first, second] =
-            (self.others).map(|bucket| heads.chain(bucket, OTHER).candidate(filter, start));
-        let is_in_one_slice = heads.cut(interval)[1].is_empty();
-        self.others = [
-            first,
-            select_unpredictable(is_in_one_slice, NOWHERE, second),
-        ];
-        log.rows.prefetch(self.others[0].min(self.others[1]));
-    }
-}
-
 impl<K: Key, T: Record + Clone, const SIDE: usize> Half<K, T, SIDE> {
     pub(super) fn new(keys: KeyAccess<K, T>, before: i64, after: i64) -> Self {
         Half {
             keys,
-            reach: (before, after),
+            reach: Reach { before, after },
             log: Log::new(),
             unsaved: 0..0,
         }
     }
 
     /// Keeps each record, and emits it with each partner that the other side already has.
+    ///
+    /// Pairs are made first, and the shell then takes the records in turn. It is handed the failure
+    /// that the making met, if any, and the pairs of the records that it fails are taken back.
     pub(super) fn meet<O: Clone, P: Record, const OTHER: usize>(
         &mut self,
         others: &Log<K, O, OTHER>,
@@ -94,61 +55,65 @@ impl<K: Key, T: Record + Clone, const SIDE: usize> Half<K, T, SIDE> {
         cx: &mut Context,
     ) -> Step {
         let (keys, times, reach) = (self.keys.of(batch), &batch.times[..], self.reach);
-        // Each step has a loop of its own, so that the waits for memory overlap.
-        let start = |(&key, &time): (&&K, &i64)| Probe::start(key, time, reach, shared);
-        let probes = guard(|| Ok(keys.known.iter().zip(times).map(start).collect()));
-        let mut probes: Vec<Probe> = probes.unwrap_or_default();
-        for (probe, &time) in probes.iter_mut().zip(times) {
-            probe.follow(interval(time, reach), &shared.heads, others);
-        }
-        let mut output = Pairs::with_capacity(batch.len());
-        let (key_of, probes, log, pairs) = (keys.by_row(), &probes[..], &mut self.log, &mut output);
-        let pass = cx.shell.pass(batch, move |row, record: &T| {
-            let (key, time) = (key_of(row, record)?, times[row]);
-            if time < shared.watermark {
-                return Err(late(time, shared.watermark));
+        let (key_of, records) = (keys.by_row(), batch.records::<T>());
+        let mut probes = Vec::with_capacity(records.len());
+        let mut failure = guard(|| {
+            for (row, (record, &time)) in records.iter().zip(times).enumerate() {
+                let hash = shared.hasher.mixed(key_of(row, record)?);
+                probes.push(Probe::new(hash, time, reach, &shared.heads));
             }
-            let probe = probes.get(row).copied().unwrap_or_else(|| {
-                cold_path();
-                let mut probe = Probe::start(key, time, reach, shared);
-                probe.follow(interval(time, reach), &shared.heads, others);
-                probe
-            });
-            let own = (key.clone(), time, record.clone());
-            let [first, second] = probe.others;
-            if first & second != NOWHERE {
-                let complete = pairs.records.len();
-                let parts = shared.heads.cut(interval(time, reach));
-                let mut meet_chain = |mut id: Id, part: &RangeInclusive<i64>| {
-                    while let Some(other) = others.rows.get(id) {
-                        if part.contains(&other.time) & (other.key == *key) {
-                            pairs
-                                .records
-                                .push(pair(record.clone(), other.record.clone()));
-                            pairs.times.push(time.max(other.time));
-                        }
-                        id = (other.earlier).candidate(probe.own.filter, others.rows.start());
+            Ok(())
+        })
+        .err();
+        let leads = leads(&probes, &shared.heads, others);
+        let mut pairs = Pairs::with_capacity(leads.len());
+        // The records before this one have all their pairs.
+        let mut paired = 0;
+        let outcome = guard(|| {
+            let start = others.rows.start();
+            for lead in &leads {
+                let row = lead.row as usize;
+                let is_full = pairs.rows.len() >= PAIRS_AT_ONCE && row > paired;
+                paired = row;
+                if is_full {
+                    failure = None;
+                    return Ok(());
+                }
+                let (record, time, mut id) = (&records[row], times[row], lead.first);
+                let key = key_of(row, record)?;
+                while let Some(other) = others.rows.get(id) {
+                    if other.key == *key && reach.joins(time, other.time) {
+                        let both = pair(record.clone(), other.record.clone());
+                        pairs.push(both, time.max(other.time), lead.row);
                     }
-                };
-                // Most records have one chain to follow, and which it is cannot be guessed.
-                let index = usize::from(first == NOWHERE);
-                guard(|| {
-                    meet_chain(probe.others[index], &parts[index]);
-                    meet_chain(probe.others[1] | (index as Id).wrapping_neg(), &parts[1]);
-                    Ok(())
-                })
-                .inspect_err(|_| pairs.truncate(complete))?;
+                    id = other.earlier.candidate(probes[row].own.filter, start);
+                }
             }
-            log.push(own, probe.own, &mut shared.heads);
-            Ok(pairs.records.len() < 2 * BATCH)
+            paired = probes.len();
+            Ok(())
         });
+        let mut failure: Option<Failure> = outcome.err().or(failure);
+        let count = paired + usize::from(failure.is_some());
+        let (probes, log) = (&probes[..paired], &mut self.log);
+        let (heads, watermark) = (&mut shared.heads, shared.watermark);
+        let pass = cx.shell.pass_first(count, batch, move |row, record: &T| {
+            let Some(probe) = probes.get(row) else {
+                return failure.take().map_or(Ok(false), Err);
+            };
+            let (key, time) = (key_of(row, record)?, times[row]);
+            if time < watermark {
+                return Err(late(time, watermark));
+            }
+            log.push((key.clone(), time, record.clone()), probe.own, heads);
+            Ok(true)
+        });
+        cx.emit(pairs.of_passed(&pass, count));
         cx.count_ok(pass.drop_passed(batch));
-        cx.emit(Batch::new(output.records).with_times(output.times));
         Step::after(pass, batch)
     }
 
     pub(super) fn expire(&mut self, watermark: i64) {
-        self.log.expire(watermark - self.reach.1);
+        self.log.expire(watermark - self.reach.after);
     }
 
     pub(super) fn begin_save(&mut self) {
@@ -175,18 +140,33 @@ impl<K: Key, T: Record + Clone, const SIDE: usize> Half<K, T, SIDE> {
 struct Pairs<P> {
     records: Vec<P>,
     times: Vec<i64>,
+    /// The record that each was made for.
+    rows: Vec<u32>,
 }
 
-impl<P> Pairs<P> {
+impl<P: Record> Pairs<P> {
     fn with_capacity(pairs: usize) -> Self {
         Pairs {
             records: Vec::with_capacity(pairs),
             times: Vec::with_capacity(pairs),
+            rows: Vec::with_capacity(pairs),
         }
     }
 
-    fn truncate(&mut self, length: usize) {
-        self.records.truncate(length);
-        self.times.truncate(length);
+    #[inline(always)]
+    fn push(&mut self, pair: P, time: i64, row: u32) {
+        self.records.push(pair);
+        self.times.push(time);
+        self.rows.push(row);
+    }
+
+    /// `pass` was over `count` records.
+    fn of_passed(self, pass: &Pass, count: usize) -> Batch {
+        let mut batch = Batch::new(self.records).with_times(self.times);
+        if !pass.is_clean(count) {
+            let keep = self.rows.iter().map(|&row| pass.has_passed(row as usize));
+            batch.retain(&keep.collect::<Vec<bool>>());
+        }
+        batch
     }
 }

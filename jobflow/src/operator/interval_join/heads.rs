@@ -6,7 +6,6 @@
 
 use std::hint::select_unpredictable;
 use std::mem;
-use std::ops::RangeInclusive;
 
 use crate::record::prefetch_line;
 use crate::state::{Id, NOWHERE};
@@ -60,18 +59,14 @@ impl Heads {
             .resize(rows.next_power_of_two(), Default::default());
     }
 
-    /// The parts of an interval that lie in one slice each. The second may be empty.
     #[inline(always)]
-    pub(super) fn cut(&self, interval: RangeInclusive<i64>) -> [RangeInclusive<i64>; 2] {
-        let (first, last) = interval.into_inner();
-        let edge = last.min(first | ((1 << self.slice_bits) - 1));
-        [first..=edge, edge + 1..=last]
+    pub(super) fn slice_of(&self, time: i64) -> u64 {
+        (time >> self.slice_bits) as u64
     }
 
     /// Runs of slices are scattered, or times at round numbers would share few buckets.
     #[inline(always)]
-    pub(super) fn bucket_of(&self, hash: u64, time: i64) -> u32 {
-        let slice = (time >> self.slice_bits) as u64;
+    pub(super) fn bucket_of(&self, hash: u64, slice: u64) -> u32 {
         let run = (slice >> 6).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         hash.wrapping_add(slice).wrapping_add(run) as u32 & (self.buckets.len() - 1) as u32
     }

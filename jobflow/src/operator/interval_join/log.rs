@@ -38,7 +38,7 @@ impl Label {
     #[inline(always)]
     pub(super) fn new(hash: u64, time: i64, heads: &Heads) -> Self {
         Label {
-            bucket: heads.bucket_of(hash, time),
+            bucket: heads.bucket_of(hash, heads.slice_of(time)),
             filter: filter_of(hash),
         }
     }

@@ -7,6 +7,7 @@
 mod half;
 mod heads;
 mod log;
+mod probe;
 
 use super::join::Side;
 use super::key_by::KeyAccess;

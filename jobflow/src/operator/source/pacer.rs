@@ -3,6 +3,8 @@
 //! What it reads ahead waits in windows and joins until the others get there, so memory would grow
 //! with the input. "Far" is measured in records, which needs no setting.
 
+use std::time::{Duration, Instant};
+
 use crate::operator::Spread;
 use crate::time::BEFORE_TIME;
 
@@ -13,7 +15,14 @@ pub(super) const LAP: usize = 1 << 16;
 /// Word from another process takes some 20 ms, in which a subtask must not come to a stop.
 const CLUSTER_LAP: usize = 16 * LAP;
 
+/// How soon a subtask that is ahead looks at the others again. It begins well short of a lap,
+/// or they would get ahead meanwhile and wait in turn.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(60);
+const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+
 pub(super) struct Pacer {
+    /// When it began to wait.
+    waits_since: Option<Instant>,
     read: usize,
     /// Its watermark when this lap began.
     lap_start: i64,
@@ -24,6 +33,7 @@ pub(super) struct Pacer {
 impl Pacer {
     pub(super) fn new() -> Self {
         Pacer {
+            waits_since: None,
             read: 0,
             lap_start: BEFORE_TIME,
             awaited: None,
@@ -45,11 +55,18 @@ impl Pacer {
         }
     }
 
-    /// `least` gives the least front of all. The one that stands there never waits, so some subtask
-    /// can always read.
-    pub(super) fn must_wait(&mut self, front: i64, least: impl FnOnce() -> i64) -> bool {
+    /// When to ask again, if it must wait. `least` gives the least front of all. The one that stands
+    /// there never waits, so some subtask can always read.
+    pub(super) fn must_wait(
+        &mut self,
+        front: i64,
+        least: impl FnOnce() -> i64,
+        now: Instant,
+    ) -> Option<Instant> {
         self.awaited
             .take_if(|awaited| least() >= front.min(*awaited));
-        self.awaited.is_some()
+        self.waits_since = self.awaited.map(|_| self.waits_since.unwrap_or(now));
+        let waited = now.saturating_duration_since(self.waits_since?);
+        Some(now + (waited / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
     }
 }

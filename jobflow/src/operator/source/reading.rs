@@ -19,9 +19,6 @@ const MAX_OPEN: usize = 32;
 /// For all of a source's subtasks together, as a process often has only 1,024 handles.
 const MAX_OPEN_IN_ALL: usize = 128;
 
-/// How soon a subtask that is ahead of others looks at them again.
-const PACING_PAUSE: Duration = Duration::from_millis(1);
-
 /// How often the latency of a batch is measured. It costs an allocation, and small batches in a shuffle.
 const SAMPLE_EVERY: Duration = Duration::from_millis(100);
 
@@ -102,8 +99,11 @@ impl<S: Source> Reading<S> {
         if self.setup.shares_marks {
             self.put_slowest_first(cx);
             let least = || cx.board.least_front(&self.setup.paced_with);
-            if self.pacer.must_wait(self.front, least) {
-                cx.wake_by(cx.shell.now.instant + PACING_PAUSE);
+            if let Some(time) = self
+                .pacer
+                .must_wait(self.front, least, cx.shell.now.instant)
+            {
+                cx.wake_by(time);
                 return Ok(Step::Idle);
             }
         }

@@ -15,7 +15,7 @@ pub(crate) use simple::{dedup, map_with_state};
 use super::{Context, Factory, Operator, Outcome, Setup, Signal, Step, factory};
 use crate::record::{BATCH, Batch, Key};
 use crate::shell::Hold;
-use crate::state::{Due, Id, Lifetime, Restore, Saved, State, StateError, States};
+use crate::state::{Due, Guess, Lifetime, Restore, Saved, State, StateError, States};
 use crate::time::{BEFORE_TIME, Clock, END_OF_TIME, Timer, span};
 
 /// Where the clocks stand.
@@ -46,7 +46,7 @@ trait Behaviour<K, S>: 'static {
         &mut self,
         _states: &mut States<K, S>,
         _times: Times,
-        _due: (&K, Id, Timer),
+        _due: (&K, Guess, Timer),
         _cx: &mut Context,
     ) -> Result<(), Hold> {
         Ok(())
@@ -100,10 +100,10 @@ impl<K: Key, S: State + Default> Stateful<K, S> {
                     step = None;
                     break;
                 }
-                Due::Timer(key, id, timer) => {
-                    let (states, due) = (&mut self.states, (&key, id, timer));
+                Due::Timer(key, guess, timer) => {
+                    let (states, due) = (&mut self.states, (&key, guess, timer));
                     if let Err(hold) = self.behaviour.on_timer(states, self.times, due, cx) {
-                        self.states.put_back((&key, id), timer);
+                        self.states.put_back((&key, guess), timer);
                         step = Some(Step::Hold(hold));
                         break;
                     }

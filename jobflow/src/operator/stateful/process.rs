@@ -11,7 +11,7 @@ use crate::operator::key_by::KeyAccess;
 use crate::operator::{Context, Factory, Step};
 use crate::record::{BATCH, Batch, Key, Record};
 use crate::shell::{Failure, Hold, Subject, guard};
-use crate::state::{Id, State, States};
+use crate::state::{Guess, State, States};
 use crate::time::{Clock, Timer};
 
 pub(crate) type OnTimer<K, S, U, C> =
@@ -46,8 +46,7 @@ struct Process<K, S, T, U, C, F> {
 /// The circumstances of one call.
 struct Call<'a, K> {
     key: &'a K,
-    /// Where its state probably is.
-    guess: Id,
+    guess: Guess,
     time: Option<i64>,
     times: Times,
     wall: i64,
@@ -140,7 +139,7 @@ where
         &mut self,
         states: &mut States<K, S>,
         times: Times,
-        (key, guess, timer): (&K, Id, Timer),
+        (key, guess, timer): (&K, Guess, Timer),
         cx: &mut Context,
     ) -> Result<(), Hold> {
         let Some(on_timer) = &self.on_timer else {

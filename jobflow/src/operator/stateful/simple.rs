@@ -75,11 +75,18 @@ where
         let guesses = states.guess(&keys.known);
         let (key_of, guess, call) = (keys.by_row(), guesses.by_row(), &*self.call);
         let (times, wall) = (&batch.times[..], cx.shell.now.wall);
-        let (values, pass) = cx.shell.collect(batch, move |row, record| {
-            let call = |state: &mut S, changes: &mut Changes| call(state, record, changes);
-            let key = (key_of(row, record)?, guess(row));
-            states.update(key, time_of(times, row, wall), call)
-        });
+        let (values, pass) = match states.bare() {
+            Some(mut states) => cx.shell.collect(batch, move |row, record| {
+                let call = |state: &mut S, changes: &mut Changes| call(state, record, changes);
+                let key = (key_of(row, record)?, guess(row));
+                states.update(key, &mut Changes::default(), call)
+            }),
+            None => cx.shell.collect(batch, move |row, record| {
+                let call = |state: &mut S, changes: &mut Changes| call(state, record, changes);
+                let key = (key_of(row, record)?, guess(row));
+                states.update(key, time_of(times, row, wall), call)
+            }),
+        };
         let output = (self.assemble)(pass.take_passed(batch), values, cx);
         cx.emit(output);
         Step::after(pass, batch)

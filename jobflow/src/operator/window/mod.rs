@@ -20,7 +20,7 @@ use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
 use crate::record::{BATCH, Batch, Key, Record};
 use crate::shell::{Failure, Kind};
-use crate::state::{Id, KeyedMap, Place, Restore, Saved, StateError};
+use crate::state::{AHEAD, Id, KeyedMap, Place, Restore, Saved, StateError};
 use crate::time::{BEFORE_TIME, Booking, Clock, END_OF_TIME, Schedule, Shape, Window, show};
 use counted::Counted;
 use panes::Panes;
@@ -137,8 +137,16 @@ struct Windows<K, F: Fold, L: Layout<F>> {
 }
 
 impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
-    /// Starts loading what these slots point to.
+    /// Starts loading the first of these slots or, if they point to more, all of them and that.
     fn prefetch_deeply(&self, ids: &[Id]) {
+        let first = if self.layout.depth() > 0 {
+            ids.len()
+        } else {
+            AHEAD
+        };
+        ids.iter()
+            .take(first)
+            .for_each(|&id| self.slots.prefetch(id));
         for depth in 1..=self.layout.depth() {
             let slots = ids.iter().filter_map(|&id| self.slots.peek(id));
             slots.for_each(|booked| L::prefetch(&booked.slot, depth));
@@ -155,15 +163,11 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
                 .schedule
                 .upcoming(limit)
                 .take(F::AT_ONCE - results.len());
-            ids.for_each(|id| {
-                self.slots.prefetch(id);
-                upcoming.push(id);
-            });
+            ids.for_each(|id| upcoming.push(id));
             self.prefetch_deeply(&upcoming);
-            let count = upcoming.len().max(1);
-            results.reserve(count);
-            self.fire(count, limit, &mut results);
-            turns += count;
+            results.reserve(upcoming.len());
+            self.fire(&upcoming, limit, &mut results);
+            turns += upcoming.len().max(1);
         }
         if let Err(hold) = results.emit(self.clock, cx) {
             return Some(Step::Hold(hold));
@@ -179,11 +183,14 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
         self.schedule.next().is_some_and(|time| time <= limit)
     }
 
-    /// Attends to the next `count` bookings up to `limit`.
+    /// Attends to as many bookings up to `limit` as are `upcoming`, and at least one.
     #[inline(never)]
-    fn fire(&mut self, count: usize, limit: i64, results: &mut Results<K, F::Output>) {
+    fn fire(&mut self, upcoming: &[Id], limit: i64, results: &mut Results<K, F::Output>) {
         let fold = &*self.fold;
-        for _ in 0..count {
+        for turn in 0..upcoming.len().max(1) {
+            if let Some(&id) = upcoming.get(turn + AHEAD) {
+                self.slots.prefetch(id);
+            }
             let Some((time, id)) = self.schedule.pop(limit) else {
                 return;
             };
@@ -215,7 +222,7 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
         let keys = self.keys.of(batch);
         let guesses = self.slots.guess(&keys.known);
-        self.prefetch_deeply(guesses.ids());
+        self.prefetch_deeply(&guesses.ids);
         let (key_of, guess) = (keys.by_row(), guesses.by_row());
         let (fold, watermark) = (&*self.fold, self.watermark);
         let (layout, slots, schedule) = (&mut self.layout, &mut self.slots, &mut self.schedule);
