@@ -9,7 +9,7 @@ use super::{
     Context, Factory, NO_SPLIT, Operator, Outcome, Signal, SplitId, SplitNews, Step, factory,
 };
 use crate::record::{Batch, Record};
-use crate::shell::{Failure, Kind};
+use crate::shell::{Failure, Kind, Local};
 use crate::state::{Restore, Saved, StateError};
 use crate::time::{BEFORE_TIME, Frontier, VALID_TIMES, mins, show, span};
 
@@ -20,26 +20,24 @@ pub(crate) fn event_time<T: Record>(
     time_of: impl Fn(&T) -> Result<i64, Failure> + Send + Sync + 'static,
 ) -> Factory {
     let stamp: Arc<Stamp> = Arc::new(move |batch, cx, valid, lag| {
-        let mut seen = Seen {
-            highest: BEFORE_TIME,
-            signs: 0,
-        };
-        let (time_of, noted) = (&time_of, &mut seen);
+        let (mut highest, mut signs) = (BEFORE_TIME, 0);
+        let (time_of, mut seen) = (&time_of, (Local::new(&mut highest), Local::new(&mut signs)));
         let (earliest, latest) = valid.into_inner();
         let (times, pass) = cx.shell.collect(batch, move |_, record| {
             let time = time_of(record)?;
             if time < earliest || time > latest {
                 return Err(invalid(time));
             }
-            noted.highest = noted.highest.max(time);
-            noted.signs |= time + lag - noted.highest;
+            let (highest, signs) = &mut seen;
+            highest.value = highest.value.max(time);
+            signs.value |= time + lag - highest.value;
             Ok(time)
         });
         cx.count_ok(times.len());
         Stamped {
             batch: pass.take_passed(batch).with_times(times),
-            highest: seen.highest,
-            has_straggler: seen.signs < 0,
+            highest,
+            has_straggler: signs < 0,
             step: Step::after(pass, batch),
         }
     });
@@ -70,12 +68,6 @@ struct Stamped {
     /// Whether a record is more than the lag behind one before it.
     has_straggler: bool,
     step: Step,
-}
-
-struct Seen {
-    highest: i64,
-    /// Negative once a time has been more than the lag behind the highest.
-    signs: i64,
 }
 
 #[cold]

@@ -101,17 +101,11 @@ pub(crate) fn key_by<K: Key, T: Record>(
         if !cx.routes_by_key {
             return one_for_one(batch, cx, &key_of, Batch::with_keys);
         }
-        let (mut groups, mut made) = (vec![0; batch.len()], 0);
-        let places = &mut groups[..];
-        let key_of = |record: &T| {
-            let key = key_of(record)?;
-            places[made] = key_group(&key);
-            made += 1;
-            Ok(key)
-        };
-        let (keyed, step) = one_for_one(batch, cx, key_of, Batch::with_keys);
-        groups.truncate(made);
-        (keyed.with_groups(groups), step)
+        let key_of = |record: &T| key_of(record).map(|key| (key_group(&key), key));
+        one_for_one(batch, cx, key_of, |passed, both| {
+            let (groups, keys): (_, Vec<K>) = both.into_iter().unzip();
+            passed.with_keys(keys).with_groups(groups)
+        })
     });
     (factory, KeyAccess::column())
 }

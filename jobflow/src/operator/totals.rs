@@ -14,7 +14,7 @@ use crate::shell::{Failure, Pass, guard};
 
 /// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
 /// It is the most that a table of 2^18 slots takes, less a batch.
-pub(super) const MAX_KEYS: usize = 228_000;
+pub(super) const MAX_KEYS: usize = 225_000;
 
 /// A table with fewer bytes of entries stays in the cache by itself.
 const CACHED_BYTES: usize = 640 << 10;
@@ -52,8 +52,7 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
         cx: &mut Context,
     ) -> Pass {
         let key_of = keys.by_row();
-        // Comparing keys that own memory takes long enough to keep lookups from overlapping.
-        if !mem::needs_drop::<K>() && self.values.len() * size_of::<(K, A)>() < CACHED_BYTES {
+        if self.values.len() * size_of::<(K, A)>() < CACHED_BYTES {
             return cx.shell.pass(batch, move |row, record| {
                 self.add(key_of(row, record)?, lift(record)?);
                 Ok(true)

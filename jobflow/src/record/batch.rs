@@ -8,8 +8,9 @@ use super::deal::Deal;
 use super::selection::Selection;
 use super::{KeyGroup, Origin, Origins, Record, Ticket};
 
-/// Records in a full batch: enough to hide a virtual call, few enough to stay in the L1 or L2 cache.
-pub(crate) const BATCH: usize = 1024;
+/// Records in a full batch. Passing one through a chain costs a microsecond or two, which at a quarter
+/// of this size is a tenth of the `chain` benchmark. It still fits in the L2 cache.
+pub(crate) const BATCH: usize = 4096;
 
 /// Makes a batch of one record, from its bytes in the codec.
 pub(crate) type Decode = fn(&[u8]) -> Result<Batch, DecodeError>;

@@ -3,24 +3,36 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::hint::select_unpredictable;
 
-use foldhash::fast::{FoldHasher, RandomState};
+use foldhash::quality::RandomState;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// foldhash, fed short strings in a way that does not branch on their length: the processor
-/// guesses the length of a word or a name wrong about every other time.
-#[derive(Clone, Default)]
-pub(crate) struct TableHash(RandomState);
+/// A folded multiplication for each word, as in foldhash. That branches on the length of a short
+/// string, which the processor guesses wrong about every other time, and takes twice as long here.
+#[derive(Clone)]
+pub(crate) struct TableHash(TableHasher);
 
+#[derive(Clone, Copy)]
 pub(crate) struct TableHasher {
-    words: FoldHasher<'static>,
-    /// Bytes are hashed to a word apart, so that the compiler knows how full `words` is.
-    fresh: FoldHasher<'static>,
+    state: u64,
+    secret: u64,
+}
+
+/// The golden ratio, by which numbers in a row are spread evenly.
+const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
+
+impl Default for TableHash {
+    fn default() -> Self {
+        let random = RandomState::default();
+        let [state, secret] = [0_u8, 1].map(|which| random.hash_one(which));
+        TableHash(TableHasher { state, secret })
+    }
 }
 
 impl TableHash {
     /// A hash of which every bit is good, for tables of our own.
     #[inline(always)]
     pub(crate) fn mixed(&self, key: &impl Hash) -> u64 {
-        let hash = self.hash_one(key).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let hash = self.hash_one(key).wrapping_mul(SPREAD);
         hash ^ (hash >> 32)
     }
 }
@@ -30,10 +42,7 @@ impl BuildHasher for TableHash {
 
     #[inline(always)]
     fn build_hasher(&self) -> TableHasher {
-        TableHasher {
-            words: self.0.build_hasher(),
-            fresh: self.0.build_hasher(),
-        }
+        self.0
     }
 
     #[inline(always)]
@@ -45,57 +54,56 @@ impl BuildHasher for TableHash {
     }
 }
 
-macro_rules! passes_on {
+#[inline(always)]
+fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
+macro_rules! as_word {
     ($($method:ident($kind:ty)),*) => {$(
         #[inline(always)]
         fn $method(&mut self, value: $kind) {
-            self.words.$method(value);
+            self.state = fold(self.state ^ value as u64, SPREAD);
         }
     )*};
 }
 
 impl Hasher for TableHasher {
-    passes_on! {
-        write_u8(u8), write_u16(u16), write_u32(u32), write_u64(u64), write_u128(u128),
-        write_usize(usize)
-    }
+    as_word! { write_u8(u8), write_u16(u16), write_u32(u32), write_u64(u64), write_usize(usize) }
 
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
-        let (hash, few) = match bytes.len() {
-            1..=16 => hash_short(self.fresh.clone(), bytes),
-            _ => (hash_long(self.fresh.clone(), bytes), 0),
+        let length = bytes.len();
+        if !(1..=16).contains(&length) {
+            self.state = hash_long(bytes, self.state);
+            return;
+        }
+        // Three bytes cover up to three, and four overlapping words cover from four to sixteen.
+        let few = [length as u8, bytes[0], bytes[length / 2], bytes[length - 1]];
+        let many = select_unpredictable(length < 4, &[0; 4][..], bytes);
+        let word = |at: usize| {
+            let word = many[at..].first_chunk().copied().unwrap_or_default();
+            u64::from(u32::from_le_bytes(word))
         };
-        self.words.write_u64(hash);
-        self.words.write_u32(few);
+        let (last, step) = (many.len() - 4, many.len() / 8 * 4);
+        let (front, back) = (
+            word(0) << 32 | word(step),
+            word(last) << 32 | word(last - step),
+        );
+        self.state = fold(front ^ self.state, back ^ self.secret);
+        self.write_u32(u32::from_le_bytes(few));
     }
 
     #[inline(always)]
     fn finish(&self) -> u64 {
-        self.words.finish()
+        self.state
     }
 }
 
-/// Three bytes cover up to three, and four overlapping words cover from four to sixteen.
-#[inline(always)]
-fn hash_short(mut hasher: FoldHasher<'_>, bytes: &[u8]) -> (u64, u32) {
-    let length = bytes.len();
-    let few = [length as u8, bytes[0], bytes[length / 2], bytes[length - 1]];
-    let many = select_unpredictable(length < 4, &[0; 4][..], bytes);
-    let word = |at: usize| {
-        let word = many.get(at..).and_then(<[u8]>::first_chunk);
-        u64::from(word.copied().map_or(0, u32::from_le_bytes))
-    };
-    let (last, step) = (many.len() - 4, many.len() / 8 * 4);
-    hasher.write_u64(word(0) << 32 | word(step));
-    hasher.write_u64(word(last) << 32 | word(last - step));
-    (hasher.finish(), u32::from_le_bytes(few))
-}
-
-#[inline]
-fn hash_long(mut hasher: FoldHasher<'_>, bytes: &[u8]) -> u64 {
-    hasher.write(bytes);
-    hasher.finish()
+#[inline(never)]
+fn hash_long(bytes: &[u8], seed: u64) -> u64 {
+    xxh3_64_with_seed(bytes, seed)
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::task::{FlowRun, Inlet, Outlet, Wiring};
 
 /// Events that may wait for one subtask on one edge. It is enough to ride out a thread's turn on
 /// other work, and keeps what is in flight within the cache.
-const EVENTS_PER_RECEIVER: usize = 64;
+const EVENTS_PER_RECEIVER: usize = 32;
 
 /// With fewer, a sender and a receiver would take turns in place of working at once.
 const LEAST_CAPACITY: usize = 4;

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::run::{Cursor, fill, fill_vectorized};
+use super::run::{Local, fill, fill_vectorized};
 use super::{Failure, Hold, Shell, Stored, Subject, guard};
 use crate::record::{Batch, Record};
 
@@ -61,10 +61,10 @@ impl Shell {
     ) -> Pass {
         let records = batch.records::<T>();
         self.drive(batch, Rows::of::<T>(count), &mut move |reached, end| {
-            let (run, mut row) = (&records[..end], Cursor::new(reached));
-            while let Some(record) = run.get(row.at) {
-                let goes_on = call(row.at, record)?;
-                row.at += 1;
+            let (run, mut row) = (&records[..end], Local::new(reached));
+            while let Some(record) = run.get(row.value) {
+                let goes_on = call(row.value, record)?;
+                row.value += 1;
                 if !goes_on {
                     return Ok(false);
                 }

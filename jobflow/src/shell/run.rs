@@ -5,23 +5,23 @@ use std::mem::MaybeUninit;
 
 use super::Failure;
 
-/// A count that stays in a register, and is stored when its loop ends, by a panic or otherwise.
-pub(super) struct Cursor<'a> {
-    pub(super) at: usize,
-    home: &'a mut usize,
+/// A number that stays in a register, and is stored when its loop ends, by a panic or otherwise.
+pub(crate) struct Local<'a, N: Copy> {
+    pub(crate) value: N,
+    home: &'a mut N,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a, N: Copy> Local<'a, N> {
     #[inline(always)]
-    pub(super) fn new(home: &'a mut usize) -> Self {
-        Cursor { at: *home, home }
+    pub(crate) fn new(home: &'a mut N) -> Self {
+        Local { value: *home, home }
     }
 }
 
-impl Drop for Cursor<'_> {
+impl<N: Copy> Drop for Local<'_, N> {
     #[inline(always)]
     fn drop(&mut self) {
-        *self.home = self.at;
+        *self.home = self.value;
     }
 }
 
@@ -69,10 +69,10 @@ fn write_each<'b, T, V>(
     made: &mut usize,
     mut call: impl FnMut(usize, &'b T) -> Result<V, Failure>,
 ) -> Result<(), Failure> {
-    let mut made = Cursor::new(made);
+    let mut made = Local::new(made);
     for (place, record) in places[..records.len()].iter_mut().zip(records) {
-        place.write(call(made.at, record)?);
-        made.at += 1;
+        place.write(call(made.value, record)?);
+        made.value += 1;
     }
     Ok(())
 }

@@ -39,7 +39,7 @@ struct Save {
 }
 
 /// An entry is asked for this many records before its own, so that it loads while those are handled.
-pub(crate) const AHEAD: usize = 24;
+pub(crate) const AHEAD: usize = 48;
 
 /// A table with fewer bytes of entries stays in the cache by itself.
 const CACHED_BYTES: usize = 256 << 10;

@@ -12,8 +12,9 @@ pub(crate) trait Outlet: Send {
     fn try_send(&mut self, event: Event) -> Option<Event>;
 }
 
-/// A shuffle waits until it can give each receiver a batch, but holds no more batches than this.
-const MAX_GATHERED_BATCHES: usize = 8;
+/// A shuffle waits until it can give each receiver this many records, but holds no more than the second.
+const GATHERED_FOR_EACH: usize = 1024;
+const MOST_GATHERED: usize = 2 * BATCH;
 
 pub(super) struct Exchange {
     route: Route,
@@ -99,7 +100,7 @@ impl Exchange {
             }
             None => self.gathered.insert(batch),
         };
-        if gathered.len() >= BATCH * lanes.min(MAX_GATHERED_BATCHES) {
+        if gathered.len() >= MOST_GATHERED.min(GATHERED_FOR_EACH * lanes) {
             self.deal_gathered();
         }
     }

@@ -26,6 +26,8 @@ pub(crate) struct Schedule {
     /// Bookings for times before `base`, each with the number of those that there have been.
     overdue: BinaryHeap<(Reverse<i64>, u64, u32)>,
     overdue_count: u64,
+    /// The memory of a list that has been spread, for the next that is begun.
+    spare: Vec<(i64, u32)>,
     /// The earliest of all.
     next: i64,
 }
@@ -68,6 +70,7 @@ impl Schedule {
             filled: [0; LISTS / 64],
             overdue: BinaryHeap::new(),
             overdue_count: 0,
+            spare: Vec::new(),
             next: NEVER,
         }
     }
@@ -90,6 +93,9 @@ impl Schedule {
         let byte = ((time ^ self.base) as u64 | 1).ilog2() as usize / 8;
         let number = byte * 256 + usize::from(((time ^ i64::MIN) >> (8 * byte)) as u8);
         let list = &mut self.lists[number];
+        if list.bookings.capacity() == 0 && byte > 0 {
+            list.bookings = mem::take(&mut self.spare);
+        }
         list.bookings.push((time, place));
         list.earliest = list.earliest.min(time);
         self.filled[number / 64] |= 1 << (number % 64);
@@ -147,8 +153,14 @@ impl Schedule {
         self.base = self.next;
         if let Some(number) = self.first_filled(0) {
             self.mark_empty(number);
-            for (time, place) in mem::take(&mut self.lists[number].bookings) {
+            let mut bookings = mem::take(&mut self.lists[number].bookings);
+            for &(time, place) in &bookings {
                 self.push(time, place);
+            }
+            // Not that of a burst, or of a list that has waited since the start.
+            if number < 512 && bookings.capacity() <= 2 * bookings.len() {
+                bookings.clear();
+                self.spare = bookings;
             }
         }
     }

@@ -18,6 +18,8 @@ use crate::files::format::without_ending;
 /// Read past the end of a block, so that its last record seldom needs a second read.
 const SLACK_BYTES: usize = 4096;
 
+const LEAST_APPETITE: usize = 16 << 10;
+
 /// The start of a record, in the text as it is after decompression and transcoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Place {
@@ -61,6 +63,8 @@ pub(crate) struct Cutter<R> {
     splitter: Option<Splitter>,
     /// What has been read past `place`.
     buffer: Vec<u8>,
+    /// The most that the next read asks for. Room must be zeroed first, however little then comes.
+    appetite: usize,
     place: Place,
     is_at_end: bool,
 }
@@ -73,6 +77,7 @@ impl<R: Read> Cutter<R> {
             framing,
             splitter: framing.quoting.map(Splitter::new),
             buffer: Vec::new(),
+            appetite: LEAST_APPETITE,
             place,
             is_at_end: false,
         }
@@ -123,7 +128,8 @@ impl<R: Read> Cutter<R> {
     /// Reads once, and returns the place in the buffer of the first newline that came.
     fn read(&mut self, bytes: usize) -> io::Result<Option<usize>> {
         let old = self.buffer.len();
-        self.is_at_end = read_more(&mut self.input, &mut self.buffer, bytes)? == 0;
+        let read = read_more(&mut self.input, &mut self.buffer, bytes.min(self.appetite))?;
+        (self.is_at_end, self.appetite) = (read == 0, LEAST_APPETITE.max(4 * read));
         Ok(memchr(self.framing.newline, &self.buffer[old..]).map(|at| old + at))
     }
 

@@ -13,7 +13,7 @@ use crate::shell::{Failure, Pass, guard};
 use crate::state::{Id, StateError};
 
 /// No further record is taken once a batch has given this many pairs.
-const PAIRS_AT_ONCE: usize = 4 * BATCH;
+const PAIRS_AT_ONCE: usize = 2 * BATCH;
 
 const ROWS_SAVED_AT_ONCE: Id = 1 << 15;
 

@@ -10,10 +10,10 @@ use crate::time::BEFORE_TIME;
 
 /// A subtask may lead by one to two laps of this many records: enough to ride out another thread's
 /// pause, and a few megabytes of state.
-pub(super) const LAP: usize = 1 << 16;
+pub(super) const LAP: usize = 1 << 15;
 
 /// Word from another process takes some 20 ms, in which a subtask must not come to a stop.
-const CLUSTER_LAP: usize = 16 * LAP;
+const CLUSTER_LAP: usize = 32 * LAP;
 
 /// How soon a subtask that is ahead looks at the others again. It begins well short of a lap,
 /// or they would get ahead meanwhile and wait in turn.
