@@ -1,8 +1,8 @@
-//! `#[derive(State)]`: checks that every field is cheap to clone.
+//! `#[derive(State)]`: checks that every field is cheap to clone, by settling each as state.
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Data, DeriveInput, Field, Type};
+use syn::{Data, DeriveInput, Field, Fields, Type, Variant};
 
 use crate::keys::{self, Keys};
 use crate::syntax::{Errors, identifiers, with_field_bounds};
@@ -20,13 +20,14 @@ const COSTLY: &[(&str, &str)] = &[
 pub(crate) fn expand(input: &DeriveInput) -> TokenStream {
     let mut errors = Errors::default();
     let private = Keys::of(&input.attrs, "state", &[keys::CRATE], &mut errors).private();
-    let fields: Vec<&Field> = match &input.data {
-        Data::Struct(data) => data.fields.iter().collect(),
-        Data::Enum(data) => data
-            .variants
-            .iter()
-            .flat_map(|variant| &variant.fields)
-            .collect(),
+    let shapes: Vec<(TokenStream, &Fields)> = match &input.data {
+        Data::Struct(data) => vec![(quote!(Self), &data.fields)],
+        Data::Enum(data) => {
+            let variants = data.variants.iter();
+            variants
+                .map(|Variant { ident, fields, .. }| (quote!(Self::#ident), fields))
+                .collect()
+        }
         Data::Union(data) => {
             errors.add(
                 data.union_token,
@@ -35,23 +36,30 @@ pub(crate) fn expand(input: &DeriveInput) -> TokenStream {
             return quote!(#errors);
         }
     };
-    let checked: Vec<&Type> = fields
-        .into_iter()
-        .filter_map(|field| type_to_check(field, &mut errors))
-        .collect();
+    let (ident, state) = (&input.ident, quote!(#private::State));
+    let (mut checked, mut calls): (Vec<&Type>, Vec<TokenStream>) = Default::default();
+    for (path, fields) in shapes {
+        for (field, member) in fields.iter().zip(fields.members()) {
+            if let Some(kind) = type_to_check(field, &mut errors) {
+                checked.push(kind);
+                calls.push(quote! {
+                    if let #path { #member: __field, .. } = self {
+                        <#kind as #state>::settle(__field);
+                    }
+                });
+            }
+        }
+    }
 
-    let ident = &input.ident;
-    let state = quote!(#private::State);
     let generics = with_field_bounds(&input.generics, checked.iter().copied(), &state, &private);
     let (parameters, arguments, conditions) = generics.split_for_impl();
     quote! {
         #errors
         #[automatically_derived]
-        impl #parameters #state for #ident #arguments #conditions {}
-
-        impl #parameters #ident #arguments #conditions {
-            fn __jobflow_fields_are_state() {
-                #(#private::assert_state::<#checked>();)*
+        impl #parameters #state for #ident #arguments #conditions {
+            #[inline]
+            fn settle(&mut self) {
+                #(#calls)*
             }
         }
     }

@@ -26,9 +26,6 @@ pub use crate::shell::{
 pub use crate::state::State;
 pub use crate::stream::Env;
 
-/// Compiles only if `T` can be state.
-pub fn assert_state<T: State>() {}
-
 /// The settings that the runner hands to a flow, as their own type.
 pub fn job_of<J: Job>(job: &'static (dyn Any + Send + Sync)) -> Result<&'static J, Failure> {
     Ok(job

@@ -1,5 +1,6 @@
 //! JSON Lines.
 
+use std::fmt::Write;
 use std::marker::PhantomData;
 
 use rmpv::ValueRef;
@@ -52,8 +53,10 @@ impl<T: Record> Decoder for JsonLines<T> {
 /// The parser sees one line and calls it line 1, which would contradict the letter's origin.
 #[cold]
 fn without_line(error: serde_json::Error) -> Failure {
-    let mut message = error.to_string();
-    if let Some(at) = message.rfind(" at line 1 column ") {
+    let mut message = String::with_capacity(128);
+    let _ = write!(message, "{error}");
+    let unnumbered = message.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    if let Some(at) = unnumbered.strip_suffix(" at line 1 column ").map(str::len) {
         message.replace_range(at..at + " at line 1".len(), " at");
     }
     if error.is_syntax() || error.is_eof() {

@@ -129,7 +129,9 @@ impl Drawn {
     #[inline]
     fn digest(&mut self, item: &impl Record) {
         // An item that cannot be serialized still flows, until something has to store it.
-        self.hash = guard(|| Ok(stable_hash(&(self.hash, item)))).unwrap_or(self.hash);
+        let hash = guard(|| Ok(stable_hash(item))).unwrap_or_default();
+        // In few steps, as each item's must wait for those of the one before.
+        self.hash = (self.hash.rotate_left(23) ^ hash).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     }
 }
 

@@ -9,9 +9,9 @@ use super::{
     Context, Factory, NO_SPLIT, Operator, Outcome, Signal, SplitId, SplitNews, Step, factory,
 };
 use crate::record::{Batch, Record};
-use crate::shell::{Failure, Kind, Local};
+use crate::shell::{Failure, Kind};
 use crate::state::{Restore, Saved, StateError};
-use crate::time::{BEFORE_TIME, Frontier, VALID_TIMES, mins, show, span};
+use crate::time::{BEFORE_TIME, Extent, Frontier, VALID_TIMES, mins, show, span};
 
 /// On an endless source. It allows for clocks that are a little wrong, and not for a wrong time zone.
 const DEFAULT_MAX_FUTURE: std::time::Duration = mins(15);
@@ -20,24 +20,27 @@ pub(crate) fn event_time<T: Record>(
     time_of: impl Fn(&T) -> Result<i64, Failure> + Send + Sync + 'static,
 ) -> Factory {
     let stamp: Arc<Stamp> = Arc::new(move |batch, cx, valid, lag| {
-        let (mut highest, mut signs) = (BEFORE_TIME, 0);
-        let (time_of, mut seen) = (&time_of, (Local::new(&mut highest), Local::new(&mut signs)));
-        let (earliest, latest) = valid.into_inner();
-        let (times, pass) = cx.shell.collect(batch, move |_, record| {
-            let time = time_of(record)?;
-            if time < earliest || time > latest {
-                return Err(invalid(time));
-            }
-            let (highest, signs) = &mut seen;
-            highest.value = highest.value.max(time);
-            signs.value |= time + lag - highest.value;
-            Ok(time)
-        });
-        cx.count_ok(times.len());
+        let (times, mut pass) = cx.shell.collect_simple(batch, &time_of);
+        let mut passed = pass.take_passed(batch);
+        let mut extent = Extent::of(&times, lag);
+        if times.is_empty() || valid.contains(&extent.lowest) && valid.contains(&extent.highest) {
+            passed.times = times;
+        } else {
+            // They go with their records as keys, so that no letter has one as its event time.
+            passed = passed.with_keys(times);
+            let check = |passed: &Batch, row: usize| match passed.keys::<i64>()[row] {
+                time if valid.contains(&time) => Ok(()),
+                time => Err(invalid(time)),
+            };
+            pass.hold = cx.shell.vet::<T>(&mut passed, &check).or(pass.hold);
+            passed.times = passed.keys::<i64>().to_vec();
+            passed = passed.map_records(|records: Vec<T>| records);
+            extent = Extent::of(&passed.times, lag);
+        }
+        cx.count_ok(passed.len());
         Stamped {
-            batch: pass.take_passed(batch).with_times(times),
-            highest,
-            has_straggler: signs < 0,
+            batch: passed,
+            extent,
             step: Step::after(pass, batch),
         }
     });
@@ -64,9 +67,7 @@ type Stamp = dyn Fn(&mut Batch, &mut Context, RangeInclusive<i64>, i64) -> Stamp
 
 struct Stamped {
     batch: Batch,
-    highest: i64,
-    /// Whether a record is more than the lag behind one before it.
-    has_straggler: bool,
+    extent: Extent,
     step: Step,
 }
 
@@ -173,18 +174,18 @@ impl Operator for EventTimes {
         let stamped = (self.stamp)(batch, cx, earliest..=latest, self.lag.unwrap_or(0));
         let mut passed = stamped.batch;
         passed.lane = 0;
-        self.highest = self.highest.max(stamped.highest);
+        self.highest = self.highest.max(stamped.extent.highest);
         match self.lag {
             Some(lag) if !passed.is_empty() && lane as SplitId != NO_SPLIT => {
                 // Those downstream learn that the lane is no longer idle before they get its records.
                 if self.droughts.remove(&lane).is_some() {
                     self.advance(lane, BEFORE_TIME, cx);
                 }
-                if stamped.has_straggler {
+                if stamped.extent.has_straggler {
                     self.cut_at_stragglers(&mut passed, lane, lag, cx);
                 }
                 cx.emit(passed);
-                self.advance(lane, stamped.highest - lag - 1, cx);
+                self.advance(lane, stamped.extent.highest - lag - 1, cx);
             }
             _ => cx.emit(passed),
         }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::Aggregate;
-use crate::record::{BATCH, Record};
+use crate::record::{BATCH, Record, prefetch};
 use crate::shell::{Description, Directive, Failure, Kind, guard};
 
 pub(crate) trait Fold: Send + Sync + 'static {
@@ -18,6 +18,9 @@ pub(crate) trait Fold: Send + Sync + 'static {
     const GROWS: bool;
     /// How many results are made at a time.
     const AT_ONCE: usize = if Self::GROWS { 32 } else { BATCH };
+
+    /// Starts loading what a value that grows points to.
+    fn prefetch(_value: &Self::Value) {}
 
     fn start(&self, record: &Self::Input, time: i64) -> Result<Self::Value, Failure>;
 
@@ -182,6 +185,13 @@ impl<T: Record + Clone> Fold for Gathering<T> {
     type Output = Vec<T>;
 
     const GROWS: bool = true;
+
+    #[inline]
+    fn prefetch(value: &Self::Value) {
+        let ends = value.as_ptr_range();
+        prefetch(ends.start);
+        prefetch(ends.end);
+    }
 
     fn start(&self, record: &T, time: i64) -> Result<Self::Value, Failure> {
         Ok(vec![(time, record.clone())])

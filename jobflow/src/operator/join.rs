@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key_by::KeyAccess;
 use super::{Context, Factory, Operator, Outcome, Step, factory, transform};
-use crate::record::{BATCH, Batch, Key, Record, key_group};
+use crate::record::{BATCH, Batch, Key, Record, key_groups};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,7 +27,7 @@ pub(crate) fn tag<K: Key, T: Record, U: Record>(
             Ok(true)
         });
         let routed = if cx.routes_by_key { &keys[..] } else { &[] };
-        let groups = routed.iter().map(key_group).collect();
+        let groups = key_groups(routed);
         let tagged = (pass.take_passed(batch))
             .map_records(|records: Vec<T>| records.into_iter().map(wrap).collect());
         let tagged = tagged.with_keys(keys).with_groups(groups);

@@ -4,8 +4,8 @@ use std::hint::cold_path;
 use std::sync::Arc;
 
 use super::map::one_for_one;
-use super::{Factory, transform};
-use crate::record::{Batch, Key, Record, key_group};
+use super::{Factory, Step, transform};
+use crate::record::{Batch, Key, Record, key_group, key_groups};
 use crate::shell::{Failure, guard};
 
 /// Finds the keys that records hold.
@@ -101,11 +101,15 @@ pub(crate) fn key_by<K: Key, T: Record>(
         if !cx.routes_by_key {
             return one_for_one(batch, cx, &key_of, Batch::with_keys);
         }
-        let key_of = |record: &T| key_of(record).map(|key| (key_group(&key), key));
-        one_for_one(batch, cx, key_of, |passed, both| {
-            let (groups, keys): (_, Vec<K>) = both.into_iter().unzip();
-            passed.with_keys(keys).with_groups(groups)
-        })
+        let (keys, mut pass) = cx.shell.collect_simple(batch, &key_of);
+        let mut passed = pass.take_passed(batch).with_keys(keys);
+        let groups = guard(|| Ok(key_groups::<K>(passed.keys()))).unwrap_or_else(|_| {
+            let check = |passed: &Batch, row: usize| Ok(_ = key_group(&passed.keys::<K>()[row]));
+            pass.hold = cx.shell.vet::<T>(&mut passed, &check).or(pass.hold.take());
+            key_groups::<K>(passed.keys())
+        });
+        cx.count_ok(passed.len());
+        (passed.with_groups(groups), Step::after(pass, batch))
     });
     (factory, KeyAccess::column())
 }

@@ -1,15 +1,16 @@
 //! Tables: side inputs that every subtask of a `lookup` holds in full.
 
 use std::borrow::Borrow;
+use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
+use hashbrown::HashMap;
 use indexmap::IndexMap;
 
 use super::map::{one_for_one, paired};
 use super::{Context, Factory, Operator, Outcome, Signal, Step, factory};
-use crate::record::{Batch, Key, Record};
+use crate::record::{Batch, Key, Record, TableHash};
 use crate::shell::Failure;
 use crate::state::{Restore, Saved, StateError};
 
@@ -17,32 +18,60 @@ use crate::state::{Restore, Saved, StateError};
 pub(crate) type Update<K, R> = (K, Arc<R>);
 
 /// A [`Table`](crate::Table) as it stands, for [`lookup`](crate::Stream::lookup)'s closure.
-#[derive(Debug)]
-pub struct Rows<K, R>(IndexMap<K, Arc<R>, RandomState>);
+pub struct Rows<K, R> {
+    /// Each key with its row, which a lookup thus reaches in one step, and its place in `in_order`.
+    by_key: HashMap<K, (Arc<R>, usize), TableHash>,
+    in_order: Vec<Arc<R>>,
+}
+
+impl<K, R: fmt::Debug> fmt::Debug for Rows<K, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.in_order.fmt(f)
+    }
+}
 
 impl<K: Key, R> Rows<K, R> {
+    fn new() -> Self {
+        Rows {
+            by_key: HashMap::default(),
+            in_order: Vec::new(),
+        }
+    }
+
+    fn update(&mut self, (key, row): Update<K, R>) {
+        let next = self.in_order.len();
+        let (known, place) = self
+            .by_key
+            .entry(key)
+            .or_insert_with(|| (row.clone(), next));
+        match self.in_order.get_mut(*place) {
+            Some(listed) => (*known, *listed) = (row.clone(), row),
+            None => self.in_order.push(row),
+        }
+    }
+
     /// The latest row with this key.
     #[inline]
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&R>
     where
         K: Borrow<Q>,
     {
-        self.0.get(key).map(|row| &**row)
+        self.by_key.get(key).map(|(row, _)| &**row)
     }
 
     /// The latest row of each key, in the order in which the keys first came.
     pub fn iter(&self) -> impl Iterator<Item = &R> {
-        self.0.values().map(|row| &**row)
+        self.in_order.iter().map(|row| &**row)
     }
 
     /// How many keys there are.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.in_order.len()
     }
 
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.in_order.is_empty()
     }
 }
 
@@ -60,7 +89,7 @@ pub(crate) fn table<K: Key, R: Record + Sync>(
 /// The rows are saved here, once, and not by each lookup: a changed program may have more lookups.
 struct Table<K, R, F> {
     key_of: Arc<F>,
-    rows: IndexMap<K, Arc<R>, RandomState>,
+    rows: IndexMap<K, Arc<R>, TableHash>,
     /// Whether the lookups have the rows that were restored.
     is_sent: bool,
 }
@@ -121,7 +150,7 @@ pub(crate) fn lookup<T: Record, K: Key, R: Record + Sync, U: Record>(
         one_for_one(batch, cx, |record| call(record, rows), paired::<T, U>)
     });
     factory(move |_| Lookup {
-        rows: Rows(IndexMap::default()),
+        rows: Rows::new(),
         process: process.clone(),
     })
 }
@@ -137,7 +166,9 @@ impl<K: Key, R: Record + Sync> Operator for Lookup<K, R> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
         if batch.input == 1 {
             let updates = batch.take().into_records::<Update<K, R>>();
-            self.rows.0.extend(updates);
+            updates
+                .into_iter()
+                .for_each(|update| self.rows.update(update));
             return Ok(Step::Done);
         }
         let (output, step) = (self.process)(&self.rows, batch, cx);

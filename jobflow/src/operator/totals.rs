@@ -9,7 +9,7 @@ use super::Context;
 use super::fold::{Partial, Spoiled};
 use super::key_by::Keys;
 use crate::aggregate::Aggregate;
-use crate::record::{BATCH, Batch, Key, Record, TableHash, key_group, prefetch};
+use crate::record::{BATCH, Batch, Key, Record, TableHash, key_groups, prefetch};
 use crate::shell::{Failure, Pass, guard};
 
 /// Beyond this many keys the partials are sent on, or every subtask would come to hold every key.
@@ -53,10 +53,14 @@ impl<K: Key, A: Aggregate> Totals<K, A> {
     ) -> Pass {
         let key_of = keys.by_row();
         if self.values.len() * size_of::<(K, A)>() < CACHED_BYTES {
-            return cx.shell.pass(batch, move |row, record| {
-                self.add(key_of(row, record)?, lift(record)?);
-                Ok(true)
-            });
+            return cx.shell.pass_simple(
+                batch,
+                #[inline(always)]
+                move |row, record| {
+                    self.add(key_of(row, record)?, lift(record)?);
+                    Ok(true)
+                },
+            );
         }
         let known = &keys.known;
         // Finding where each key probably is, in a loop of its own, overlaps the waits for memory.
@@ -171,7 +175,7 @@ impl<K: Key, A: Aggregate> Parcel<K, A> {
         } else {
             &[]
         };
-        let groups = routed.iter().map(key_group).collect();
+        let groups = key_groups(routed);
         let batch = Batch::new(self.values).with_times(self.times);
         cx.emit(batch.with_keys(self.keys).with_groups(groups));
     }

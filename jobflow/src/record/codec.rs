@@ -64,8 +64,20 @@ pub(crate) fn decode_all<T: DeserializeOwned>(
 #[cfg(feature = "cluster")]
 pub(crate) fn split_first<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
     let all = *bytes;
-    if rmpv::decode::read_value_ref(bytes).is_err() {
-        *bytes = &[];
+    // Counting what is left takes no stack, however deep the value is.
+    let mut left: u64 = 1;
+    while left > 0 {
+        let mut inside = *bytes;
+        let held = match bytes.first() {
+            Some(0x90..=0x9F | 0xDC | 0xDD) => {
+                rmp::decode::read_array_len(&mut inside).map(u64::from).ok()
+            }
+            Some(0x80..=0x8F | 0xDE | 0xDF) => rmp::decode::read_map_len(&mut inside)
+                .map(|pairs| 2 * u64::from(pairs))
+                .ok(),
+            _ => rmpv::decode::read_value_ref(&mut inside).map(|_| 0).ok(),
+        };
+        (left, *bytes) = held.map_or((0, &[][..]), |held| (left - 1 + held, inside));
     }
     &all[..all.len() - bytes.len()]
 }
@@ -105,9 +117,18 @@ fn json_of(value: rmpv::Value) -> Json {
             .into_iter()
             .map(|(key, value)| match json_of(key) {
                 Json::String(name) => (name, json_of(value)),
-                other => (other.to_string(), json_of(value)),
+                other => (as_name(&other), json_of(value)),
             })
             .collect(),
+    }
+}
+
+/// A key that is not text. Its quotes become single, or keys within keys would double them at each level.
+fn as_name(key: &Json) -> String {
+    let has_escapes = |text: &str| text.contains("\\\"");
+    match key.to_string() {
+        text if has_escapes(&text) => text.replace("\\\"", "'").replace('\\', "/"),
+        text => text,
     }
 }
 
@@ -141,6 +162,21 @@ mod tests {
             rest: [("extra".to_owned(), json!({"a": [1.5, null]}))].into(),
         };
         assert_eq!(decode::<Awkward>(&encode(&value).unwrap()).unwrap(), value);
+    }
+
+    #[test]
+    fn keys_within_keys_are_shown_at_their_own_size() {
+        let nested = [[0x81; 30].as_slice(), b"\xA1k", &[1; 30]].concat();
+        assert!(to_json(&nested).unwrap().to_string().len() < 1000);
+    }
+
+    #[cfg(feature = "cluster")]
+    #[test]
+    fn a_value_is_split_off_however_deep_it_is() {
+        let deep = [[0x91; 5000].as_slice(), b"\x81\xA1k\x07"].concat();
+        let all = [&deep[..], b"\x01"].concat();
+        let mut rest = &all[..];
+        assert_eq!((split_first(&mut rest), rest), (&deep[..], &b"\x01"[..]));
     }
 
     #[test]

@@ -2,8 +2,8 @@
 
 use std::hash::Hash;
 
-use super::Record;
 use super::key_hash::stable_hash;
+use super::{Record, vectorized};
 
 /// What a stream can be keyed by: a [`Record`] that is also `Hash + Eq + Clone + Sync`.
 ///
@@ -29,6 +29,19 @@ pub(crate) type KeyGroup = u16;
 #[inline]
 pub(crate) fn key_group<K: Key>(key: &K) -> KeyGroup {
     (stable_hash(key) >> (u64::BITS - KEY_GROUPS.ilog2())) as KeyGroup
+}
+
+pub(crate) fn key_groups<K: Key>(keys: &[K]) -> Vec<KeyGroup> {
+    let mut groups = vec![0; keys.len()];
+    vectorized(
+        #[inline(always)]
+        |_| {
+            for (group, key) in groups.iter_mut().zip(keys) {
+                *group = key_group(key);
+            }
+        },
+    );
+    groups
 }
 
 /// Each subtask owns one range of groups.

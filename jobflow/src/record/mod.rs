@@ -15,6 +15,7 @@ mod selection;
 mod shape;
 mod table_hash;
 mod ticket;
+mod vectorized;
 
 use std::any::{TypeId, type_name};
 
@@ -25,7 +26,7 @@ pub(crate) use batch::{BATCH, Batch, Decode};
 pub(crate) use cargo::Cargo;
 pub(crate) use json::from_json;
 pub use key::Key;
-pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, owner_of};
+pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, key_groups, owner_of};
 pub(crate) use key_hash::stable_hash;
 pub use mask::Masked;
 pub(crate) use origin::Origins;
@@ -34,6 +35,7 @@ pub(crate) use prefetch::{prefetch, prefetch_line};
 pub(crate) use shape::Shape;
 pub(crate) use table_hash::TableHash;
 pub(crate) use ticket::Ticket;
+pub(crate) use vectorized::vectorized;
 
 /// What a stream can carry: any `Serialize + DeserializeOwned + Send + 'static` type.
 ///

@@ -3,6 +3,8 @@
 
 use std::mem;
 
+use super::vectorized;
+
 /// For each set of eight bits, the places of those that are set, and how many they are.
 static PLACES: [([u32; 8], u32); 256] = {
     let mut places = [([0; 8], 0); 256];
@@ -34,7 +36,9 @@ pub(super) fn write_rows<T: Copy + Default>(
         count += *number as usize;
     };
     let (whole, rest) = column.as_chunks::<8>();
-    whole.iter().for_each(|&values| write(wanted(values)));
+    for &values in whole {
+        write(wanted(values));
+    }
     let mut last = [T::default(); 8];
     last[..rest.len()].copy_from_slice(rest);
     write(wanted(last) & ((1 << rest.len()) - 1));
@@ -66,7 +70,10 @@ impl Selection {
             let bytes = u64::from_le_bytes(keep.map(u8::from));
             (bytes.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
         };
-        let count = write_rows(rest, bits, &mut later);
+        let count = vectorized(
+            #[inline(always)]
+            |_| write_rows(rest, bits, &mut later),
+        );
         later.truncate(count);
         Selection {
             first_dropped,
@@ -88,11 +95,17 @@ impl Selection {
         } else {
             // Copying takes a third of the time of swapping, which is a sixth of the `chain` benchmark.
             let rest = rest.as_mut_ptr();
-            for (place, &row) in self.later.iter().enumerate() {
-                // SAFETY: `later` rises and leaves out row 0, so `place < row < rest.len()`. What is
-                // overwritten needs no drop, nothing here can panic, and stale copies are cut off below.
-                unsafe { rest.add(place).write(rest.add(row as usize).read()) };
-            }
+            let later = &self.later[..];
+            vectorized(
+                #[inline(always)]
+                move |_| {
+                    for (place, &row) in later.iter().enumerate() {
+                        // SAFETY: `later` rises and leaves out row 0, so `place < row < rest.len()`. What is
+                        // overwritten needs no drop, nothing here can panic, and stale copies are cut off below.
+                        unsafe { rest.add(place).write(rest.add(row as usize).read()) };
+                    }
+                },
+            );
         }
         column.truncate(self.first_dropped + self.later.len());
     }

@@ -42,7 +42,6 @@ pub(crate) use panic::{CapturePanics, guard};
 pub(crate) use pass::Pass;
 pub(crate) use pulse::{Activity, Beat, Pulse};
 pub use retry::Retry;
-pub(crate) use run::Local;
 pub(crate) use settle::{Hold, Shell, Subject, Verdict};
 pub use site::{CodeSpan, Site};
 pub(crate) use veil::{Unmasked, Veil};

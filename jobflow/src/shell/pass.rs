@@ -2,9 +2,9 @@
 
 use std::mem;
 
-use super::run::{Local, fill, fill_vectorized};
+use super::run::{call_each, fill, fill_vectorized};
 use super::{Failure, Hold, Shell, Stored, Subject, guard};
-use crate::record::{Batch, Record};
+use crate::record::{Batch, Record, vectorized};
 
 /// How far a pass over a batch got.
 #[must_use]
@@ -61,16 +61,29 @@ impl Shell {
     ) -> Pass {
         let records = batch.records::<T>();
         self.drive(batch, Rows::of::<T>(count), &mut move |reached, end| {
-            let (run, mut row) = (&records[..end], Local::new(reached));
-            while let Some(record) = run.get(row.value) {
-                let goes_on = call(row.value, record)?;
-                row.value += 1;
-                if !goes_on {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
+            call_each(&records[..end], reached, &mut call)
         })
+    }
+
+    /// As [`pass`](Self::pass), for a loop so short and hot that it is worth compiling twice.
+    #[inline(always)]
+    pub(crate) fn pass_simple<'b, T: Record>(
+        &mut self,
+        batch: &'b Batch,
+        mut call: impl FnMut(usize, &'b T) -> Result<bool, Failure>,
+    ) -> Pass {
+        let records = batch.records::<T>();
+        self.drive(
+            batch,
+            Rows::of::<T>(records.len()),
+            &mut move |reached, end| {
+                let call = &mut call;
+                vectorized(
+                    #[inline(always)]
+                    move |_| call_each(&records[..end], reached, call),
+                )
+            },
+        )
     }
 
     /// A [`pass`](Self::pass) that gives the value of each call that succeeded.
@@ -109,6 +122,28 @@ impl Shell {
             },
         );
         (values, pass)
+    }
+
+    /// Fails those records of `passed` that `check` refuses, without trying them again. It is for a
+    /// check that is quicker on a whole batch, once that has found something. After a hold, the
+    /// records from that one on are dropped, and stay pending.
+    #[cold]
+    pub(crate) fn vet<T: Record>(
+        &mut self,
+        passed: &mut Batch,
+        check: &dyn Fn(&Batch, usize) -> Result<(), Failure>,
+    ) -> Option<Hold> {
+        let mut keep = vec![false; passed.len()];
+        let vetted = keep.iter_mut().enumerate().try_for_each(|(row, keep)| {
+            let Err(failure) = guard(|| check(passed, row)) else {
+                *keep = true;
+                return Ok(());
+            };
+            let subject = || Subject::row::<T>(passed, row);
+            self.conclude(self.decide(&failure, 1), &failure, 1, &subject)
+        });
+        passed.retain(&keep);
+        vetted.err()
     }
 
     /// It is compiled once, and each operator adds only its innermost loop.

@@ -3,26 +3,45 @@
 use std::hint::black_box;
 use std::mem::MaybeUninit;
 
-use super::Failure;
+use super::{Failure, guard};
+use crate::record::vectorized;
 
-/// A number that stays in a register, and is stored when its loop ends, by a panic or otherwise.
-pub(crate) struct Local<'a, N: Copy> {
-    pub(crate) value: N,
-    home: &'a mut N,
+/// A count that stays in a register, and is stored when its loop ends, by a panic or otherwise.
+struct Cursor<'a> {
+    at: usize,
+    home: &'a mut usize,
 }
 
-impl<'a, N: Copy> Local<'a, N> {
+impl<'a> Cursor<'a> {
     #[inline(always)]
-    pub(crate) fn new(home: &'a mut N) -> Self {
-        Local { value: *home, home }
+    fn new(home: &'a mut usize) -> Self {
+        Cursor { at: *home, home }
     }
 }
 
-impl<N: Copy> Drop for Local<'_, N> {
+impl Drop for Cursor<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        *self.home = self.value;
+        *self.home = self.at;
     }
+}
+
+/// Calls `call` on each of `records` from `reached` on, for as long as it returns `true`.
+#[inline(always)]
+pub(super) fn call_each<'b, T>(
+    records: &'b [T],
+    reached: &mut usize,
+    call: &mut impl FnMut(usize, &'b T) -> Result<bool, Failure>,
+) -> Result<bool, Failure> {
+    let mut row = Cursor::new(reached);
+    while let Some(record) = records.get(row.at) {
+        let goes_on = call(row.at, record)?;
+        row.at += 1;
+        if !goes_on {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Values that are being written past the end of a vector, and join it when this is dropped.
@@ -69,16 +88,15 @@ fn write_each<'b, T, V>(
     made: &mut usize,
     mut call: impl FnMut(usize, &'b T) -> Result<V, Failure>,
 ) -> Result<(), Failure> {
-    let mut made = Local::new(made);
+    let mut made = Cursor::new(made);
     for (place, record) in places[..records.len()].iter_mut().zip(records) {
-        place.write(call(made.value, record)?);
-        made.value += 1;
+        place.write(call(made.at, record)?);
+        made.at += 1;
     }
     Ok(())
 }
 
-/// As [`fill`], and compiled a second time for AVX-512, in which a simple closure can take eight
-/// records at once.
+/// As [`fill`]. With AVX-512, a simple closure takes eight records at once.
 #[inline(always)]
 pub(super) fn fill_vectorized<'b, T, V>(
     records: &'b [T],
@@ -86,42 +104,18 @@ pub(super) fn fill_vectorized<'b, T, V>(
     values: &mut Vec<V>,
     call: &mut impl FnMut(&'b T) -> Result<V, Failure>,
 ) -> Result<(), Failure> {
-    #[cfg(target_arch = "x86_64")]
-    if avx512::is_present() {
-        // A closure made in there would have those features too, and not be inlined in `fill`.
-        let call = &mut |_, record| call(record);
-        // It gains a quarter on the `chain` benchmark.
-        // SAFETY: the processor has been found to have the features that it is compiled for.
-        return unsafe { avx512::fill(records, reached, values, call) };
-    }
-    fill(records, reached, values, &mut |_, record| {
-        // Keeps the loop from being vectorized. With only SSE2, that slows a closure which multiplies
-        // 64-bit numbers, as any hash does, by half.
-        black_box(());
-        call(record)
-    })
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx512 {
-    use super::Failure;
-
-    /// VBMI2 is not used. It leaves out the early processors, which slow their clock for AVX-512.
-    #[inline]
-    pub(super) fn is_present() -> bool {
-        is_x86_feature_detected!("avx512vbmi2")
-            && is_x86_feature_detected!("avx512dq")
-            && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512bw")
-    }
-
-    #[target_feature(enable = "avx512dq,avx512vl,avx512bw")]
-    pub(super) fn fill<'b, T, V>(
-        records: &'b [T],
-        reached: &mut usize,
-        values: &mut Vec<V>,
-        call: &mut impl FnMut(usize, &'b T) -> Result<V, Failure>,
-    ) -> Result<(), Failure> {
-        super::fill(records, reached, values, call)
-    }
+    vectorized(
+        #[inline(always)]
+        move |is_wide| {
+            fill(records, reached, values, &mut move |_, record| {
+                if !is_wide {
+                    // Keeps the loop from being vectorized. With only SSE2, that slows a closure which
+                    // multiplies 64-bit numbers, as any hash does, by half.
+                    black_box(());
+                }
+                // Each frame that a panic must leave adds to its cost.
+                guard(|| call(record))
+            })
+        },
+    )
 }

@@ -11,7 +11,7 @@ use super::index::{Index, ShortHash};
 use super::pages::{Id, NOWHERE, Pages};
 use super::{Saved, Saving, StateError};
 use crate::record::codec::EncodeError;
-use crate::record::{Key, Record, TableHash};
+use crate::record::{Key, Record, TableHash, vectorized};
 use crate::shell::{Failure, guard};
 
 const SAVED_AT_ONCE: Id = 8192;
@@ -125,18 +125,24 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
 
     /// Each step has a loop of its own, so that the waits for memory overlap.
     pub(crate) fn guess(&self, keys: &[&K]) -> Guesses {
-        let hash = |&key: &&K| {
-            let hash = self.book.hash(key);
-            self.book.index.prefetch(hash);
-            hash
-        };
+        let (book, mut hashes) = (&self.book, vec![ShortHash::new(0); keys.len()]);
+        let mut ids = vec![NOWHERE; keys.len()];
         // A key that panics here does so again in its record's shell.
-        let hashes: Vec<ShortHash> =
-            guard(|| Ok(keys.iter().map(hash).collect())).unwrap_or_default();
-        let ids: Vec<Id> = hashes
-            .into_iter()
-            .map(|hash| self.book.index.guess(hash))
-            .collect();
+        let _ = guard(|| {
+            vectorized(
+                #[inline(always)]
+                |_| {
+                    for (hash, &key) in hashes.iter_mut().zip(keys) {
+                        *hash = book.hash(key);
+                        book.index.prefetch(*hash);
+                    }
+                    for (id, &hash) in ids.iter_mut().zip(&hashes) {
+                        *id = book.index.guess(hash);
+                    }
+                },
+            );
+            Ok(())
+        });
         ids.iter().take(AHEAD).for_each(|&id| self.prefetch(id));
         let is_cached = self.entries.end() as usize * size_of::<(K, V)>() < CACHED_BYTES;
         Guesses { ids, is_cached }

@@ -48,7 +48,12 @@ use crate::record::{Masked, Record};
     note = "in place of a `Vec`, a `HashMap` or a `HashSet`, use jobflow's `List`, `Map` or `Set`",
     note = "for a field that stays small, add `#[state(clone)]`"
 )]
-pub trait State: Record + Clone {}
+pub trait State: Record + Clone {
+    /// Has its collections take in the changes that they have noted. Its value stays the same.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn settle(&mut self) {}
+}
 
 macro_rules! plain_states {
     ($($kind:ty),*) => {$(
@@ -75,19 +80,40 @@ plain_states!(
 plain_states!(std::net::IpAddr, jiff::Timestamp, jiff::civil::Date);
 
 macro_rules! composite_states {
-    ($($kind:ty => ($($part:ident),+)),*) => {$(
+    ($($kind:ty => ($($part:ident),+) $(|$this:ident| $settle:expr)?),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<$($part: State),+> State for $kind {}
+        impl<$($part: State),+> State for $kind {
+            $(
+                #[inline(always)]
+                fn settle(&mut self) {
+                    let $this = self;
+                    $settle;
+                }
+            )?
+        }
     )*};
 }
 
 composite_states! {
-    Option<A> => (A), Masked<A> => (A), Box<A> => (A), Sum<A> => (A), Min<A> => (A), Max<A> => (A),
-    (A,) => (A), (A, B) => (A, B), (A, B, C) => (A, B, C), (A, B, C, D) => (A, B, C, D)
+    Masked<A> => (A), Sum<A> => (A), Min<A> => (A), Max<A> => (A),
+    Option<A> => (A) |it| it.iter_mut().for_each(A::settle),
+    Box<A> => (A) |it| A::settle(it),
+    (A,) => (A) |it| it.0.settle(),
+    (A, B) => (A, B) |it| (it.0.settle(), it.1.settle()),
+    (A, B, C) => (A, B, C) |it| (it.0.settle(), it.1.settle(), it.2.settle()),
+    (A, B, C, D) => (A, B, C, D) |it| (it.0.settle(), it.1.settle(), it.2.settle(), it.3.settle())
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: State, const N: usize> State for [T; N] where Self: Record {}
+impl<T: State, const N: usize> State for [T; N]
+where
+    Self: Record,
+{
+    #[inline(always)]
+    fn settle(&mut self) {
+        self.iter_mut().for_each(T::settle);
+    }
+}
 
 #[diagnostic::do_not_recommend]
 impl<T: Record + Sync> State for Arc<T> {}

@@ -4,8 +4,8 @@ use serde::de::IgnoredAny;
 
 use super::slot::{Bare, CLEARED, Deadlines, NEVER, Slot};
 use super::{Guess, Guesses, Id, KeyedMap, Place, Restore, Saved, State, StateError};
-use crate::record::{BATCH, Key, Record};
-use crate::shell::Failure;
+use crate::record::{Key, Record};
+use crate::shell::{Failure, guard};
 use crate::time::{Clock, Schedule, Timer};
 
 /// How long state outlives the last record that changed it.
@@ -48,7 +48,11 @@ struct Agenda {
     /// For each [`Clock`].
     schedules: [Schedule; 2],
     lifetime: Option<Lifetime>,
+    /// How many of the keys that are due next have been asked for.
+    loading: usize,
 }
+
+const LOADED_AT_ONCE: usize = 256;
 
 impl<K: Key, S: State + Default> States<K, S> {
     pub(crate) fn new(lifetime: Option<Lifetime>, has_timers: bool) -> Self {
@@ -57,6 +61,7 @@ impl<K: Key, S: State + Default> States<K, S> {
             let agenda = Agenda {
                 schedules,
                 lifetime,
+                loading: 0,
             };
             Store::Timed(KeyedMap::new(), Box::new(agenda))
         } else {
@@ -119,14 +124,6 @@ impl<K: Key, S: State + Default> States<K, S> {
         }
     }
 
-    /// Starts loading the keys that are due next.
-    pub(crate) fn prefetch_due(&mut self, clock: Clock, limit: i64) {
-        if let Store::Timed(slots, agenda) = &mut self.store {
-            let upcoming = agenda.schedules[clock as usize].upcoming(limit);
-            upcoming.take(BATCH).for_each(|id| slots.prefetch(id));
-        }
-    }
-
     /// See [`KeyedMap::save`].
     pub(crate) fn save<L: Record>(&mut self, local: &L) -> Result<Option<Saved>, StateError> {
         match &mut self.store {
@@ -169,6 +166,13 @@ impl<K: Key, S: State + Default> States<K, S> {
         let Store::Timed(slots, agenda) = &mut self.store else {
             return Due::Nothing;
         };
+        if agenda.loading == 0 {
+            let upcoming = agenda.schedules[clock as usize]
+                .upcoming(limit)
+                .take(LOADED_AT_ONCE);
+            agenda.loading = upcoming.inspect(|&id| slots.prefetch(id)).count();
+        }
+        agenda.loading = agenda.loading.saturating_sub(1);
         let Some((time, id)) = agenda.schedules[clock as usize].pop(limit) else {
             return Due::Nothing;
         };
@@ -214,6 +218,17 @@ impl<K: Key, S: State + Default> States<K, S> {
     }
 }
 
+/// With the old state gone, the new one shares nothing, and can take its changes in place.
+#[inline(always)]
+fn replace<S: State>(old: &mut S, new: S) {
+    *old = new;
+    // Changes that cannot be taken in stay noted, and the call has succeeded either way.
+    let _ = guard(|| {
+        old.settle();
+        Ok(())
+    });
+}
+
 pub(crate) struct BareStates<'a, K, S>(&'a mut KeyedMap<K, Bare<S>>);
 
 impl<K: Key, S: State + Default> BareStates<'_, K, S> {
@@ -232,7 +247,7 @@ impl<K: Key, S: State + Default> BareStates<'_, K, S> {
         };
         let value = call(&mut state, changes)?;
         match (place, changes.clears_state) {
-            (Place::Taken(mut taken), false) => taken.value().0 = state,
+            (Place::Taken(mut taken), false) => replace(&mut taken.value().0, state),
             (Place::Taken(taken), true) => taken.remove(),
             (Place::Free(free), false) => _ = free.insert(key.clone(), Bare(state, IgnoredAny)),
             (Place::Free(_), true) => {}
@@ -263,7 +278,7 @@ impl Agenda {
     ) {
         let mut taken = match place {
             Place::Taken(mut taken) => {
-                taken.value().0 = state;
+                replace(&mut taken.value().0, state);
                 taken
             }
             Place::Free(free) => free.insert(key.clone(), Slot(state, Deadlines::default())),

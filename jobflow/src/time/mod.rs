@@ -4,6 +4,7 @@
 //! that no more records are expected with a time of `w` or less.
 
 mod event;
+mod extent;
 mod frontier;
 mod grid;
 mod now;
@@ -17,6 +18,7 @@ mod window;
 
 pub use event::EventTime;
 pub(crate) use event::{BEFORE_TIME, END_OF_TIME, VALID_TIMES, show, span};
+pub(crate) use extent::Extent;
 pub(crate) use frontier::{Frontier, Progress};
 pub(crate) use grid::{Grid, Pane};
 pub(crate) use now::Now;

@@ -126,7 +126,7 @@ impl<V> Sorted<V> {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop_first(&mut self) -> Option<(i64, V)> {
         match self {
             Sorted::Queue(queue) => {
@@ -144,7 +144,7 @@ impl<V> Sorted<V> {
         self.range(i64::MIN..time).next_back()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn range(&self, times: Range<i64>) -> Entries<'_, V> {
         match self {
             Sorted::Queue(queue) => {

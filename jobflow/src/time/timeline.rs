@@ -30,11 +30,12 @@ impl<V> Timeline<V> {
         }
     }
 
-    /// Starts loading the entries that are not inline.
+    /// Starts loading what is one pointer away. `of_value` does so for a value that is inline.
     #[inline(always)]
-    pub(crate) fn prefetch(&self) {
-        if let Form::Several(entries) = &self.0 {
-            entries.prefetch_ends();
+    pub(crate) fn prefetch(&self, of_value: impl Fn(&V)) {
+        match &self.0 {
+            Form::Single(entry) => entry.iter().for_each(|(_, value)| of_value(value)),
+            Form::Several(entries) => entries.prefetch_ends(),
         }
     }
 

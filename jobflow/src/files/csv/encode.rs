@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::split::{Quoting, Splitter, Stop};
 use super::{DELIMITERS, Dialect};
 use crate::Failure;
-use crate::files::format::Columns;
+use crate::files::format::{Columns, without_ending};
 
 /// A writer lives for one row, and passes a longer one on in pieces.
 const WRITER_BYTES: usize = 256;
@@ -51,9 +51,16 @@ impl Table {
         };
         let (header, row) = self.draft.split_at(header);
         if columns.is_none() && !header.is_empty() {
-            self.dialect.write_row(&self.splitter, buffer)?;
+            self.dialect.write_row(self.splitter.texts(), buffer)?;
         }
-        self.splitter.split(row);
+        let text = match self.splitter.split_in_place(without_ending(row, b'\n')) {
+            Some(()) => row,
+            None => {
+                self.splitter.split(row);
+                self.splitter.text()
+            }
+        };
+        let cells = self.splitter.cells.iter().map(|cell| &text[cell.clone()]);
         let width = self.splitter.cells.len();
         let first = columns.get_or_insert_with(|| Columns {
             header: header.into(),
@@ -66,7 +73,7 @@ impl Table {
                     .into(),
             );
         }
-        Ok(self.dialect.write_row(&self.splitter, buffer)?)
+        Ok(self.dialect.write_row(cells, buffer)?)
     }
 
     /// Each record gets a header, as a field that serde skips would shift the others unseen.
@@ -83,12 +90,28 @@ impl Table {
 }
 
 impl Dialect {
-    fn write_row(&self, row: &Splitter, buffer: &mut Vec<u8>) -> csv::Result<()> {
+    fn write_row<'a>(
+        &self,
+        cells: impl Iterator<Item = &'a [u8]> + Clone,
+        buffer: &mut Vec<u8>,
+    ) -> csv::Result<()> {
         let delimiter = self.delimiter.unwrap_or(',') as u8;
+        let bytes = || cells.clone().flatten();
+        let is_blank = bytes().all(u8::is_ascii_whitespace);
+        // Setting up a writer takes as long as writing a row, and most rows need none.
+        if !is_blank && cells.clone().all(|cell| is_plain(cell, delimiter)) {
+            for cell in cells {
+                buffer.extend_from_slice(cell);
+                buffer.push(delimiter);
+            }
+            buffer.pop();
+            buffer.push(b'\n');
+            return Ok(());
+        }
         // A spreadsheet may split on another delimiter than ours, and so uncover a formula. And a
         // row of empty cells would be read as a blank line.
         let is_other = |byte: &u8| *byte != delimiter && DELIMITERS.contains(byte);
-        let style = match row.text().iter().any(is_other) || row.text().trim_ascii().is_empty() {
+        let style = match is_blank || bytes().any(is_other) {
             true => QuoteStyle::Always,
             false => QuoteStyle::Necessary,
         };
@@ -97,7 +120,7 @@ impl Dialect {
             .delimiter(delimiter)
             .quote_style(style)
             .from_writer(buffer);
-        writer.write_record(row.texts().map(|cell| {
+        writer.write_record(cells.map(|cell| {
             match !self.allows_formulas && is_formula(&String::from_utf8_lossy(cell)) {
                 true => Cow::Owned([b"'", cell].concat()),
                 false => Cow::Borrowed(cell),
@@ -105,6 +128,16 @@ impl Dialect {
         }))?;
         Ok(writer.flush()?)
     }
+}
+
+/// Whether it is sure to need no quotes, and to be no formula.
+fn is_plain(cell: &[u8], delimiter: u8) -> bool {
+    let is_special = |&byte: &u8| {
+        (byte == delimiter) | matches!(byte, b'"' | b'\r' | b'\n') | DELIMITERS.contains(&byte)
+    };
+    let is_harmless = cell.first().is_none_or(u8::is_ascii_alphanumeric)
+        || !is_formula(&String::from_utf8_lossy(cell));
+    is_harmless && !cell.iter().any(is_special)
 }
 
 fn is_formula(text: &str) -> bool {

@@ -8,9 +8,9 @@ use super::probe::{Probe, Reach, leads};
 use crate::operator::key_by::KeyAccess;
 use crate::operator::window::late;
 use crate::operator::{Context, Step};
-use crate::record::{BATCH, Batch, Key, Record, TableHash};
+use crate::record::{BATCH, Batch, Key, Record, TableHash, vectorized};
 use crate::shell::{Failure, Pass, guard};
-use crate::state::{Id, StateError};
+use crate::state::{AHEAD, Id, StateError};
 
 /// No further record is taken once a batch has given this many pairs.
 const PAIRS_AT_ONCE: usize = 2 * BATCH;
@@ -58,11 +58,17 @@ impl<K: Key, T: Record + Clone, const SIDE: usize> Half<K, T, SIDE> {
         let (key_of, records) = (keys.by_row(), batch.records::<T>());
         let mut probes = Vec::with_capacity(records.len());
         let mut failure = guard(|| {
-            for (row, (record, &time)) in records.iter().zip(times).enumerate() {
-                let hash = shared.hasher.mixed(key_of(row, record)?);
-                probes.push(Probe::new(hash, time, reach, &shared.heads));
-            }
-            Ok(())
+            let (hasher, heads, probes) = (shared.hasher.clone(), &shared.heads, &mut probes);
+            vectorized(
+                #[inline(always)]
+                move |_| {
+                    for (row, (record, &time)) in records.iter().zip(times).enumerate() {
+                        let hash = hasher.mixed(key_of(row, record)?);
+                        probes.push(Probe::new(hash, time, reach, heads));
+                    }
+                    Ok(())
+                },
+            )
         })
         .err();
         let leads = leads(&probes, &shared.heads, others);
@@ -71,7 +77,10 @@ impl<K: Key, T: Record + Clone, const SIDE: usize> Half<K, T, SIDE> {
         let mut paired = 0;
         let outcome = guard(|| {
             let start = others.rows.start();
-            for lead in &leads {
+            for (place, lead) in leads.iter().enumerate() {
+                if let Some(later) = leads.get(place + AHEAD) {
+                    others.rows.prefetch(later.first);
+                }
                 let row = lead.row as usize;
                 let is_full = pairs.rows.len() >= PAIRS_AT_ONCE && row > paired;
                 paired = row;

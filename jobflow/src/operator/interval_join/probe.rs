@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 use super::heads::{Heads, filter_of};
 use super::log::{Label, Log};
 use crate::record::Key;
-use crate::state::{Id, NOWHERE};
+use crate::state::{AHEAD, Id, NOWHERE};
 
 /// How much earlier and later than a record its partners may be.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ pub(super) struct Lead {
     pub(super) first: Id,
 }
 
-/// In the order of `probes`. It starts loading the first row of each.
+/// In the order of `probes`. It starts loading the rows of the first few.
 pub(super) fn leads<K: Key, O, const OTHER: usize>(
     probes: &[Probe],
     heads: &Heads,
@@ -70,6 +70,9 @@ pub(super) fn leads<K: Key, O, const OTHER: usize>(
         count += usize::from((second != NOWHERE) & (second != first));
     }
     leads.truncate(count);
-    leads.iter().for_each(|lead| log.rows.prefetch(lead.first));
+    leads
+        .iter()
+        .take(AHEAD)
+        .for_each(|lead| log.rows.prefetch(lead.first));
     leads
 }

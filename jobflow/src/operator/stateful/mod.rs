@@ -91,7 +91,6 @@ impl<K: Key, S: State + Default> Stateful<K, S> {
     /// Does some of what is due on a clock up to `limit`. Returns `None` once all of it is done.
     fn advance(&mut self, clock: Clock, limit: i64, cx: &mut Context) -> Option<Step> {
         self.states.next_due(clock).filter(|&due| due <= limit)?;
-        self.states.prefetch_due(clock, limit);
         let mut step = Some(Step::Again);
         for _ in 0..BATCH {
             match self.states.take_due(clock, limit) {

@@ -13,7 +13,7 @@ use crate::aggregate::Aggregate;
 use crate::operator::key_by::KeyAccess;
 use crate::operator::totals::{MAX_KEYS, Parcel, Totals};
 use crate::operator::{Context, Factory, Operator, Outcome, Signal, Step, factory};
-use crate::record::{Batch, Key, Record};
+use crate::record::{Batch, Key, Record, vectorized};
 use crate::shell::Failure;
 use crate::state::{Restore, StateError};
 use crate::time::{BEFORE_TIME, END_OF_TIME, Grid, Pane};
@@ -81,7 +81,11 @@ impl<K: Key, A: Aggregate> OpenPanes<K, A> {
         let Pane { start, end, .. } = self.panes[index].0;
         // A difference is negative for a time outside. Sign bits vectorize where comparisons do not.
         let outside = |signs, time: &i64| signs | (time - start) | (end - 1 - time);
-        (times.iter().fold(0, outside) >= 0).then_some(index)
+        (vectorized(
+            #[inline(always)]
+            |_| times.iter().fold(0, outside),
+        ) >= 0)
+            .then_some(index)
     }
 
     #[inline(never)]

@@ -151,13 +151,13 @@ impl<F: Fold> Layout<F> for Panes {
     type Slot = PaneSlot<F::Value>;
 
     fn depth(&self) -> usize {
-        usize::from(self.grid.overlap() > 1) + usize::from(self.has_many_panes)
+        usize::from(self.grid.overlap() > 1 || F::GROWS) + usize::from(self.has_many_panes)
     }
 
     #[inline(always)]
     fn prefetch(slot: &Self::Slot, depth: usize) {
         if depth == 1 {
-            slot.panes.prefetch();
+            slot.panes.prefetch(F::prefetch);
         }
         match (&slot.stacks, depth) {
             (None, _) => {}

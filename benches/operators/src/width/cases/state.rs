@@ -1,5 +1,7 @@
 //! State that is kept for each key.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use hashbrown::{HashMap, HashSet};
 use jobflow::prelude::*;
@@ -79,8 +81,9 @@ fn map_state(env: &Env, job: &Width) {
         .sink(job.digest.clone());
 }
 
+/// With an ordered map, as `Map` is one.
 fn map_state_loop(input: &Input, out: &mut Output) -> Result<()> {
-    let mut maps = HashMap::<u64, HashMap<u64, u64>>::new();
+    let mut maps = HashMap::<u64, BTreeMap<u64, u64>>::new();
     for event in input.events() {
         let totals = maps.entry(event.group()).or_default();
         let total = totals.entry(event.key).or_default();
@@ -103,7 +106,7 @@ fn set_state(env: &Env, job: &Width) {
 }
 
 fn set_state_loop(input: &Input, out: &mut Output) -> Result<()> {
-    let mut sets = HashMap::<u64, HashSet<u64>>::new();
+    let mut sets = HashMap::<u64, BTreeSet<u64>>::new();
     for event in input.events() {
         let seen = sets.entry(event.group()).or_default();
         seen.insert(event.key);
