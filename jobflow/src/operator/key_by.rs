@@ -1,11 +1,10 @@
 //! Finding each record's key, and reading it again further on.
 
-use std::hint::cold_path;
 use std::sync::Arc;
 
 use super::map::one_for_one;
 use super::{Factory, Step, transform};
-use crate::record::{Batch, Key, Record, key_group, key_groups};
+use crate::record::{Batch, Key, Record, column_for, key_group, key_groups};
 use crate::shell::{Failure, guard};
 
 /// Finds the keys that records hold.
@@ -58,7 +57,7 @@ impl<K: Key, T: Record> KeyAccess<K, T> {
 
     pub(super) fn of<'b>(&'b self, batch: &'b Batch) -> Keys<'b, K, T> {
         let borrow = self.borrow.as_deref();
-        let mut known = Vec::with_capacity(batch.len());
+        let mut known = column_for(batch.len());
         match borrow {
             None => known.extend(batch.keys::<K>()),
             Some(borrow) => {
@@ -84,14 +83,21 @@ impl<'b, K, T> Keys<'b, K, T> {
     #[inline(always)]
     pub(super) fn by_row(&self) -> impl Fn(usize, &'b T) -> Result<&'b K, Failure> + Copy {
         let (known, borrow) = (&self.known[..], self.borrow);
+        #[inline(always)]
         move |row, record| match known.get(row) {
             Some(key) => Ok(key),
-            None => {
-                cold_path();
-                borrow.expect("a column has every key").one(record)
-            }
+            None => borrow_again(borrow, record),
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn borrow_again<'r, K, T>(
+    borrow: Option<&dyn Borrow<K, T>>,
+    record: &'r T,
+) -> Result<&'r K, Failure> {
+    borrow.expect("a column has every key").one(record)
 }
 
 pub(crate) fn key_by<K: Key, T: Record>(

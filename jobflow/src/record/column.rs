@@ -58,6 +58,12 @@ impl<T: Record> Column for Vec<T> {
     }
 }
 
+/// Room for this many rows. With few sizes, the allocator hands out the same warm memory again.
+#[inline]
+pub(crate) fn column_for<T>(rows: usize) -> Vec<T> {
+    Vec::with_capacity(rows.next_power_of_two())
+}
+
 // These also serve side columns, which are empty where a stream does not have them.
 
 pub(super) fn split_front<T>(rows: &mut Vec<T>, count: usize) -> Vec<T> {

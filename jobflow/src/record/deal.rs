@@ -3,7 +3,7 @@
 use wide::{CmpEq, i16x8};
 
 use super::selection::write_rows;
-use super::{KeyGroup, owner_of};
+use super::{KeyGroup, column_for, owner_of};
 
 /// Up to this many subtasks, picking out the rows of each is quicker than sorting the rows.
 const FEW_SUBTASKS: usize = 16;
@@ -76,7 +76,9 @@ impl Deal {
         let mut start = 0;
         let part = |&end: &usize| {
             let rows = &self.order[std::mem::replace(&mut start, end)..end];
-            rows.iter().map(take).collect()
+            let mut part = column_for(rows.len());
+            part.extend(rows.iter().map(take));
+            part
         };
         self.ends.iter().map(part).collect()
     }

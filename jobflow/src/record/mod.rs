@@ -24,6 +24,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use batch::{BATCH, Batch, Decode};
 pub(crate) use cargo::Cargo;
+pub(crate) use column::column_for;
 pub(crate) use json::from_json;
 pub use key::Key;
 pub(crate) use key::{KEY_GROUPS, KeyGroup, key_group, key_groups, owner_of};

@@ -5,12 +5,12 @@ use std::task::Waker;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 
 use crate::operator::Event;
-use crate::plan::Plan;
+use crate::plan::{Plan, Route};
 use crate::task::{FlowRun, Inlet, Outlet, Wiring};
 
-/// Events that may wait for one subtask on one edge. It is enough to ride out a thread's turn on
+/// Batches that may wait for one subtask on one edge. It is enough to ride out a thread's turn on
 /// other work, and keeps what is in flight within the cache.
-const EVENTS_PER_RECEIVER: usize = 32;
+const BATCHES_PER_RECEIVER: usize = 16;
 
 /// With fewer, a sender and a receiver would take turns in place of working at once.
 const LEAST_CAPACITY: usize = 4;
@@ -44,9 +44,11 @@ pub(super) fn wire_across(flow: &FlowRun, mut border: Option<&mut dyn Border>) -
         .collect();
     for (index, edge) in plan.edges.iter().enumerate() {
         let senders = plan.chains[edge.from].parallelism;
+        // A shuffle by key deals smaller batches, and a watermark after each.
+        let events = BATCHES_PER_RECEIVER * if edge.route == Route::ByKey { 2 } else { 1 };
         let capacity = match plan.leads_to_call(edge) {
             true => LEAST_CAPACITY,
-            false => LEAST_CAPACITY.max(EVENTS_PER_RECEIVER / senders.max(2)),
+            false => LEAST_CAPACITY.max(events / senders.max(2)),
         };
         for from in 0..senders {
             let mut outlets: Vec<Box<dyn Outlet>> = Vec::new();

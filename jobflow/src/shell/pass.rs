@@ -4,7 +4,7 @@ use std::mem;
 
 use super::run::{call_each, fill, fill_vectorized};
 use super::{Failure, Hold, Shell, Stored, Subject, guard};
-use crate::record::{Batch, Record, vectorized};
+use crate::record::{Batch, Record, column_for, vectorized};
 
 /// How far a pass over a batch got.
 #[must_use]
@@ -94,7 +94,7 @@ impl Shell {
         mut call: impl FnMut(usize, &'b T) -> Result<V, Failure>,
     ) -> (Vec<V>, Pass) {
         let records = batch.records::<T>();
-        let mut values = Vec::with_capacity(records.len());
+        let mut values = column_for(records.len());
         let made = &mut values;
         let pass = self.drive(
             batch,
@@ -112,7 +112,7 @@ impl Shell {
         mut call: impl FnMut(&'b T) -> Result<V, Failure>,
     ) -> (Vec<V>, Pass) {
         let records = batch.records::<T>();
-        let mut values = Vec::with_capacity(records.len());
+        let mut values = column_for(records.len());
         let made = &mut values;
         let pass = self.drive(
             batch,

@@ -1,7 +1,6 @@
 //! The innermost loop of a pass: a run of records, with nothing between the calls.
 
 use std::hint::black_box;
-use std::mem::MaybeUninit;
 
 use super::{Failure, guard};
 use crate::record::vectorized;
@@ -56,7 +55,7 @@ impl<V> Drop for Filling<'_, V> {
     fn drop(&mut self) {
         *self.reached += self.made;
         // Against `push`, this gains 8% on the `chain` benchmark, and lets the loop be vectorized.
-        // SAFETY: only `write_each` changes `made`. It is given the spare capacity, and counts a
+        // SAFETY: only `fill` changes `made`. It writes to the spare capacity, and counts a
         // place only after it is written, however many calls fail or panic.
         unsafe { self.values.set_len(self.values.len() + self.made) };
     }
@@ -76,22 +75,11 @@ pub(super) fn fill<'b, T, V>(
         reached,
         made,
     };
-    let places = filling.values.spare_capacity_mut();
-    let call = |made: usize, record: &'b T| call(first + made, record);
-    write_each(&records[first..], places, &mut filling.made, call)
-}
-
-#[inline(always)]
-fn write_each<'b, T, V>(
-    records: &'b [T],
-    places: &mut [MaybeUninit<V>],
-    made: &mut usize,
-    mut call: impl FnMut(usize, &'b T) -> Result<V, Failure>,
-) -> Result<(), Failure> {
-    let mut made = Cursor::new(made);
-    for (place, record) in places[..records.len()].iter_mut().zip(records) {
-        place.write(call(made.at, record)?);
-        made.at += 1;
+    let records = &records[first..];
+    let places = &mut filling.values.spare_capacity_mut()[..records.len()];
+    for (place, record) in places.iter_mut().zip(records) {
+        place.write(call(first + filling.made, record)?);
+        filling.made += 1;
     }
     Ok(())
 }
@@ -106,16 +94,26 @@ pub(super) fn fill_vectorized<'b, T, V>(
 ) -> Result<(), Failure> {
     vectorized(
         #[inline(always)]
-        move |is_wide| {
-            fill(records, reached, values, &mut move |_, record| {
-                if !is_wide {
-                    // Keeps the loop from being vectorized. With only SSE2, that slows a closure which
-                    // multiplies 64-bit numbers, as any hash does, by half.
-                    black_box(());
-                }
-                // Each frame that a panic must leave adds to its cost.
-                guard(|| call(record))
-            })
-        },
+        move |is_wide| fill(records, reached, values, &mut guarded(call, is_wide)),
     )
+}
+
+#[inline(always)]
+fn guarded<'b, T: 'b, V>(
+    call: &mut impl FnMut(&'b T) -> Result<V, Failure>,
+    is_wide: bool,
+) -> impl FnMut(usize, &'b T) -> Result<V, Failure> {
+    #[inline(always)]
+    move |_, record| {
+        if !is_wide {
+            // Keeps the loop from being vectorized. With only SSE2, that slows a closure which
+            // multiplies 64-bit numbers, as any hash does, by half.
+            black_box(());
+        }
+        // Each frame that a panic must leave adds to its cost.
+        guard(
+            #[inline(always)]
+            || call(record),
+        )
+    }
 }

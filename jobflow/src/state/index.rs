@@ -102,9 +102,18 @@ impl Index {
         bucket_of(hash, self.buckets.len())
     }
 
+    /// For prefetching.
+    #[inline(always)]
+    pub(super) fn address(&self, hash: ShortHash) -> *const u8 {
+        self.buckets
+            .as_ptr()
+            .wrapping_add(self.bucket_of(hash))
+            .cast()
+    }
+
     #[inline(always)]
     pub(super) fn prefetch(&self, hash: ShortHash) {
-        prefetch_line(self.buckets.as_ptr().wrapping_add(self.bucket_of(hash)));
+        prefetch_line(self.address(hash));
     }
 
     /// The entry that nearly always is the one with this hash, if there is one.

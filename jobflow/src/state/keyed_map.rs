@@ -5,13 +5,14 @@
 //! It is saved a part at a time while records go on flowing. An entry that is touched before its
 //! turn is saved first, so the result is the table as it was when the save began.
 
-use std::mem;
+use std::hint::select_unpredictable;
+use std::{mem, ptr};
 
 use super::index::{Index, ShortHash};
 use super::pages::{Id, NOWHERE, Pages};
 use super::{Saved, Saving, StateError};
 use crate::record::codec::EncodeError;
-use crate::record::{Key, Record, TableHash, vectorized};
+use crate::record::{Key, Record, TableHash, column_for, prefetch, vectorized};
 use crate::shell::{Failure, guard};
 
 const SAVED_AT_ONCE: Id = 8192;
@@ -41,26 +42,21 @@ struct Save {
 /// An entry is asked for this many records before its own, so that it loads while those are handled.
 pub(crate) const AHEAD: usize = 48;
 
-/// A table with fewer bytes of entries stays in the cache by itself.
-const CACHED_BYTES: usize = 256 << 10;
-
 /// Where the keys of a batch probably are.
-pub(crate) struct Guesses {
-    pub(crate) ids: Vec<Id>,
-    is_cached: bool,
-}
+pub(crate) struct Guesses(Vec<Guess>);
 
 /// Where one key probably is.
 #[derive(Clone, Copy)]
 pub(crate) struct Guess {
     id: Id,
-    /// An entry that will be wanted soon.
-    ahead: Option<Id>,
+    /// What a later key will want: its entry or, if it has none, its bucket.
+    ahead: *const u8,
 }
 
 impl Guess {
     pub(crate) fn at(id: Id) -> Self {
-        Guess { id, ahead: None }
+        let ahead = ptr::from_ref(&0);
+        Guess { id, ahead }
     }
 }
 
@@ -68,15 +64,12 @@ impl Guesses {
     /// Gives the guess for a row.
     #[inline(always)]
     pub(crate) fn by_row(&self) -> impl Fn(usize) -> Guess + Copy {
-        let ids = &self.ids[..];
-        let later = ids
-            .get(AHEAD..)
-            .filter(|_| !self.is_cached)
-            .unwrap_or_default();
-        move |row| Guess {
-            id: ids.get(row).copied().unwrap_or(NOWHERE),
-            ahead: later.get(row).copied(),
-        }
+        let guesses = &self.0[..];
+        move |row| guesses.get(row).copied().unwrap_or(Guess::at(NOWHERE))
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = Id> + Clone {
+        self.0.iter().map(|guess| guess.id)
     }
 }
 
@@ -125,27 +118,35 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
 
     /// Each step has a loop of its own, so that the waits for memory overlap.
     pub(crate) fn guess(&self, keys: &[&K]) -> Guesses {
-        let (book, mut hashes) = (&self.book, vec![ShortHash::new(0); keys.len()]);
-        let mut ids = vec![NOWHERE; keys.len()];
+        let (book, entries) = (&self.book, &self.entries);
+        let (mut hashes, mut guesses) = (column_for(keys.len()), column_for(keys.len()));
+        hashes.resize(keys.len(), ShortHash::new(0));
+        guesses.resize(keys.len(), Guess::at(NOWHERE));
         // A key that panics here does so again in its record's shell.
         let _ = guard(|| {
+            let (hashes, guesses) = (&mut hashes[..], &mut guesses[..]);
             vectorized(
                 #[inline(always)]
-                |_| {
+                move |_| {
                     for (hash, &key) in hashes.iter_mut().zip(keys) {
                         *hash = book.hash(key);
                         book.index.prefetch(*hash);
                     }
-                    for (id, &hash) in ids.iter_mut().zip(&hashes) {
-                        *id = book.index.guess(hash);
+                    for (row, &hash) in hashes.iter().enumerate() {
+                        let id = book.index.guess(hash);
+                        let (bucket, entry) = (book.index.address(hash), entries.address(id));
+                        let wanted = select_unpredictable(id == NOWHERE, bucket, entry.cast());
+                        guesses[row].id = id;
+                        match row.checked_sub(AHEAD) {
+                            Some(earlier) => guesses[earlier].ahead = wanted,
+                            None => prefetch(entry),
+                        }
                     }
                 },
             );
             Ok(())
         });
-        ids.iter().take(AHEAD).for_each(|&id| self.prefetch(id));
-        let is_cached = self.entries.end() as usize * size_of::<(K, V)>() < CACHED_BYTES;
-        Guesses { ids, is_cached }
+        Guesses(guesses)
     }
 
     #[inline(always)]
@@ -166,9 +167,7 @@ impl<K: Key, V: Record> KeyedMap<K, V> {
 
     #[inline(always)]
     pub(crate) fn place(&mut self, key: &K, guess: Guess) -> Place<'_, K, V> {
-        if let Some(id) = guess.ahead {
-            self.prefetch(id);
-        }
+        prefetch(guess.ahead.cast::<Option<(K, V)>>());
         let guess = guess.id;
         if self.save.is_none() && self.holds(guess, key) {
             return Place::Taken(self.taken(guess).expect(IS_TAKEN));
@@ -300,6 +299,9 @@ impl<'a, K: Key, V: Record> Free<'a, K, V> {
     pub(crate) fn insert(self, key: K, value: V) -> Taken<'a, K, V> {
         let Free { map, hash } = self;
         let id = (map.book.vacant.pop()).unwrap_or_else(|| map.entries.push(None));
+        if let Some(&soon) = map.book.vacant.iter().nth_back(AHEAD / 4) {
+            map.prefetch(soon);
+        }
         map.touch(id);
         map.book.index.insert(hash, id);
         let (entry, book) = (map.entries.get_mut(id).expect(IS_TAKEN), &mut map.book);
@@ -335,7 +337,7 @@ mod tests {
                 let any = |_| Colliding(random.u32(..hashes), random.u32(..alike));
                 let keys = Vec::from_iter((0..100).map(any));
                 let guesses = map.guess(&Vec::from_iter(&keys));
-                for (key, &guess) in keys.iter().zip(&guesses.ids) {
+                for (key, guess) in keys.iter().zip(guesses.ids()) {
                     let found = match map.place(key, Guess::at(guess)) {
                         Place::Taken(mut taken) => {
                             let value = *taken.value();

@@ -57,12 +57,17 @@ impl<T> Pages<T> {
         page.get_mut(id as usize % PAGE)
     }
 
-    /// It takes any place, with no branch to guess.
+    /// For prefetching. It takes any place, with no branch to guess.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, id: Id) {
+    pub(crate) fn address(&self, id: Id) -> *const T {
         let number = id as usize / PAGE;
         let number = select_unpredictable(number < self.pages.len(), number, 0);
-        prefetch(self.pages[number].as_ptr().wrapping_add(id as usize % PAGE));
+        self.pages[number].as_ptr().wrapping_add(id as usize % PAGE)
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, id: Id) {
+        prefetch(self.address(id));
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use super::probe::{Probe, Reach, leads};
 use crate::operator::key_by::KeyAccess;
 use crate::operator::window::late;
 use crate::operator::{Context, Step};
-use crate::record::{BATCH, Batch, Key, Record, TableHash, vectorized};
+use crate::record::{BATCH, Batch, Key, Record, TableHash, column_for, vectorized};
 use crate::shell::{Failure, Pass, guard};
 use crate::state::{AHEAD, Id, StateError};
 
@@ -56,7 +56,7 @@ impl<K: Key, T: Record + Clone, const SIDE: usize> Half<K, T, SIDE> {
     ) -> Step {
         let (keys, times, reach) = (self.keys.of(batch), &batch.times[..], self.reach);
         let (key_of, records) = (keys.by_row(), batch.records::<T>());
-        let mut probes = Vec::with_capacity(records.len());
+        let mut probes = column_for(records.len());
         let mut failure = guard(|| {
             let (hasher, heads, probes) = (shared.hasher.clone(), &shared.heads, &mut probes);
             vectorized(
@@ -156,9 +156,9 @@ struct Pairs<P> {
 impl<P: Record> Pairs<P> {
     fn with_capacity(pairs: usize) -> Self {
         Pairs {
-            records: Vec::with_capacity(pairs),
-            times: Vec::with_capacity(pairs),
-            rows: Vec::with_capacity(pairs),
+            records: column_for(pairs),
+            times: column_for(pairs),
+            rows: column_for(pairs),
         }
     }
 

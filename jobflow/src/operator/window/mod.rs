@@ -137,18 +137,13 @@ struct Windows<K, F: Fold, L: Layout<F>> {
 }
 
 impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
-    /// Starts loading the first of these slots or, if they point to more, all of them and that.
-    fn prefetch_deeply(&self, ids: &[Id]) {
-        let first = if self.layout.depth() > 0 {
-            ids.len()
-        } else {
-            AHEAD
-        };
-        ids.iter()
-            .take(first)
-            .for_each(|&id| self.slots.prefetch(id));
+    /// Starts loading these slots and what they point to, if they do.
+    fn prefetch_deeply(&self, ids: impl Iterator<Item = Id> + Clone) {
+        if self.layout.depth() > 0 {
+            ids.clone().for_each(|id| self.slots.prefetch(id));
+        }
         for depth in 1..=self.layout.depth() {
-            let slots = ids.iter().filter_map(|&id| self.slots.peek(id));
+            let slots = ids.clone().filter_map(|id| self.slots.peek(id));
             slots.for_each(|booked| L::prefetch(&booked.slot, depth));
         }
     }
@@ -164,7 +159,11 @@ impl<K: Key, F: Fold, L: Layout<F>> Windows<K, F, L> {
                 .upcoming(limit)
                 .take(F::AT_ONCE - results.len());
             ids.for_each(|id| upcoming.push(id));
-            self.prefetch_deeply(&upcoming);
+            upcoming
+                .iter()
+                .take(AHEAD)
+                .for_each(|&id| self.slots.prefetch(id));
+            self.prefetch_deeply(upcoming.iter().copied());
             results.reserve(upcoming.len());
             self.fire(&upcoming, limit, &mut results);
             turns += upcoming.len().max(1);
@@ -222,7 +221,7 @@ impl<K: Key, F: Fold, L: Layout<F>> Operator for Windows<K, F, L> {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Outcome {
         let keys = self.keys.of(batch);
         let guesses = self.slots.guess(&keys.known);
-        self.prefetch_deeply(&guesses.ids);
+        self.prefetch_deeply(guesses.ids());
         let (key_of, guess) = (keys.by_row(), guesses.by_row());
         let (fold, watermark) = (&*self.fold, self.watermark);
         let (layout, slots, schedule) = (&mut self.layout, &mut self.slots, &mut self.schedule);

@@ -25,7 +25,8 @@ impl<K: Key, V: Record> Results<K, V> {
     }
 
     pub(super) fn reserve(&mut self, results: usize) {
-        self.good.reserve(results);
+        self.good
+            .reserve((self.len() + results).next_power_of_two() - self.len());
     }
 
     #[inline(always)]
