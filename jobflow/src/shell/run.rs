@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use super::{Failure, guard};
+use super::Failure;
 use crate::record::vectorized;
 
 /// A count that stays in a register, and is stored when its loop ends, by a panic or otherwise.
@@ -94,12 +94,12 @@ pub(super) fn fill_vectorized<'b, T, V>(
 ) -> Result<(), Failure> {
     vectorized(
         #[inline(always)]
-        move |is_wide| fill(records, reached, values, &mut guarded(call, is_wide)),
+        move |is_wide| fill(records, reached, values, &mut for_width(call, is_wide)),
     )
 }
 
 #[inline(always)]
-fn guarded<'b, T: 'b, V>(
+fn for_width<'b, T: 'b, V>(
     call: &mut impl FnMut(&'b T) -> Result<V, Failure>,
     is_wide: bool,
 ) -> impl FnMut(usize, &'b T) -> Result<V, Failure> {
@@ -110,10 +110,6 @@ fn guarded<'b, T: 'b, V>(
             // multiplies 64-bit numbers, as any hash does, by half.
             black_box(());
         }
-        // Each frame that a panic must leave adds to its cost.
-        guard(
-            #[inline(always)]
-            || call(record),
-        )
+        call(record)
     }
 }

@@ -1,4 +1,4 @@
-//! A list that grows a page at a time, so that nothing is ever moved and no room is held in reserve.
+//! A list that grows a page at a time, so that growing never moves much, or holds much in reserve.
 
 use std::hint::select_unpredictable;
 use std::mem;

@@ -105,6 +105,7 @@ fn a_panic_in_a_generator_or_an_iterator_costs_one_record() {
 }
 
 /// A number that panics when 3 is read, and when 4 is written.
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Touchy(u32);
 
 impl<'de> Deserialize<'de> for Touchy {
@@ -137,6 +138,19 @@ fn a_panic_in_a_decoder_or_an_encoder_costs_one_record() {
     assert_eq!(written.sorted(), ["1", "2", "5"]);
     let panic_in = |operator: &str| (operator.to_owned(), Kind::Panic);
     assert_eq!(ran.sorted(), [panic_in("read"), panic_in("write")]);
+}
+
+#[test]
+fn a_key_that_cannot_be_routed_costs_one_record() {
+    let ran = run(2, |env| {
+        let keyed = env
+            .from_iter([1, 2, 4, 5, 6])
+            .rebalance()
+            .key_by(|&n| Touchy(n));
+        keyed.map_with_state(|(): &mut (), &n| n)
+    });
+    assert_eq!(ran.sorted(), [1, 2, 5, 6]);
+    assert_eq!(ran.only_letter().failure.kind, Kind::Panic);
 }
 
 #[test]

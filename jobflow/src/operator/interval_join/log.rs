@@ -116,3 +116,24 @@ impl<K: Key, T, const SIDE: usize> Log<K, T, SIDE> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_that_wait_behind_a_far_later_one_go_when_they_are_refiled() {
+        let (mut log, mut heads) = (Log::<u8, (), 0>::new(), Heads::new(10));
+        let times = (0..PAGE as i64).chain([1 << 40]).chain(0..3 * PAGE as i64);
+        for time in times {
+            log.push((0, time, ()), Label::new(0, time, &heads), &mut heads);
+        }
+        log.expire(3 * PAGE as i64 - 5);
+        assert_eq!((log.len(), log.count_live()), (3 * PAGE + 1, 6));
+        heads.reset(6);
+        log.refile(&mut heads, &TableHash::default());
+        assert_eq!((log.len(), log.rows.get(0).unwrap().time), (6, 1 << 40));
+        log.expire(1 << 41);
+        assert_eq!(log.len(), 0);
+    }
+}

@@ -1,5 +1,6 @@
 //! Event time, watermarks, windows and tables, and the mistakes that a plan refuses.
 
+mod joins;
 mod mistakes;
 mod tables;
 mod watermarks;

@@ -135,19 +135,6 @@ fn a_result_has_its_windows_last_time() {
 }
 
 #[test]
-fn an_interval_join_includes_both_bounds() {
-    let (test, input, output) = rig(2, |times: Stream<i64>| {
-        let times = times.event_time(|time| *time).out_of_order(days(1));
-        let right = times.clone().filter(|time| *time != 10).key_by(|_| 0);
-        let left = times.filter(|time| *time == 10).key_by(|_| 0);
-        left.interval_join(right, millis(2), millis(3))
-    });
-    input.push([7, 8, 10, 13, 14]);
-    test.finish();
-    assert_eq!(output.take_sorted(), [(10, 8), (10, 13)]);
-}
-
-#[test]
 fn wall_clock_windows_fire_with_no_record_to_move_them() {
     let (test, input, output) = rig(2, |records: Stream<i64>| {
         counted(records.window(Tumbling::of(mins(1)).wall_clock()))
