@@ -69,24 +69,30 @@ pub enum StayReason {
 
 impl fmt::Display for StayReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const RUN_ANEW: &str = "to include the record, run the job anew";
         f.write_str(match self {
-            StayReason::Closed(name) => return write!(f, "`{name}` has closed for its event time"),
-            StayReason::Written(name) => return write!(f, "`{name}` has written its final results"),
+            StayReason::Closed(name) => {
+                return write!(f, "`{name}` has closed for its event time; {RUN_ANEW}");
+            }
+            StayReason::Written(name) => {
+                return write!(f, "`{name}` has written its final results; {RUN_ANEW}");
+            }
             StayReason::Undecodable(error) => return write!(f, "it does not decode: {error}"),
             StayReason::Ended => "this part of the flow has ended; redrive it once the job is over",
             StayReason::OperatorGone => {
                 "its operator is gone; if it has only changed, give it its old name with `.name(..)`"
             }
-            StayReason::Incomplete => "the record was not kept whole",
+            StayReason::Incomplete => "the record was not kept whole; mend the input, and discard it",
             StayReason::NotARecord => {
-                "it is a timer, a failed merge, or input that its source cannot take back"
+                "it is a timer, a failed merge, or input that its source cannot take back; \
+                 export or discard it"
             }
-            StayReason::Untimed => "its operator now takes event times, and it has none",
-            StayReason::EarlierRun => "it is from a run that the flow no longer goes on from",
+            StayReason::Untimed => "its operator now takes event times, and it has none; export or discard it",
+            StayReason::EarlierRun => "it is from a run that the flow no longer goes on from; export or discard it",
             StayReason::AfterCheckpoint => {
-                "it is newer than the last checkpoint, so its record may be read again"
+                "it is newer than the last checkpoint, so its record may be read again; resume the job"
             }
-            StayReason::Unresumable => "its run was interrupted, and read an input that is gone",
+            StayReason::Unresumable => "its run was interrupted, and read an input that is gone; export or discard it",
         })
     }
 }

@@ -90,8 +90,8 @@ async function fill() {
 
 /** Why a letter stays, by the name that the job gives the reason. */
 const STAYS = {
-  closed: (name) => `${name} has closed for their event time`,
-  written: (name) => `${name} has written its final results`,
+  closed: (name) => `${name} has closed for their event time, so run the job anew to include them`,
+  written: (name) => `${name} has written its final results, so run the job anew to include them`,
   undecodable: (error) => `they do not decode: ${error}`,
   ended: () => "this part of the flow has ended, so redrive them once the job is over",
   operator_gone: () => "their operator is gone, or has lost its name",
