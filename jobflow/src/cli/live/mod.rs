@@ -113,6 +113,10 @@ fn stop(found: &[Found]) -> Result<Exit, Abort> {
             }
         }
     }
-    output::tell("The job has ended. Its own summary and exit code tell how.\n");
+    output::tell("The job has ended. Its summary is in its terminal or log.\n");
+    let mut flows = found.iter().flat_map(|it| &it.status.report.flows);
+    if flows.any(|flow| flow.can_resume) {
+        output::tell("To resume it from its last checkpoint, run it again.\n");
+    }
     Ok(Exit::Done)
 }

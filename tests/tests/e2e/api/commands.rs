@@ -36,7 +36,7 @@ fn they_find_the_job_beside_them() {
     let status: Value = serde_json::from_str(&program.run("status --json").stdout).unwrap();
     assert!(items(&status["report"]["flows"]).all(|flow| flow["is_paused"] == false));
 
-    program.run("stop").exits(0);
+    program.run("stop").exits(0).tells(&["To resume it"]);
     job.wait().exits(4).tells(&["Stopped sums"]);
     program.run("stop").exits(2).tells(&["not running"]);
 }
