@@ -147,16 +147,17 @@ fn details(flow: &FlowReport) -> Vec<[String; 2]> {
         );
     }
     if let Some(mark) = &flow.watermark {
-        let (time, splits) = (
-            mark.time.map_or("none".to_owned(), show),
-            &mark.held_back_by,
-        );
+        let (time, relation) = match mark.time {
+            Some(time) => (show(time), "set by"),
+            None => ("none".to_owned(), "waiting for"),
+        };
+        let splits = &mark.held_back_by;
         add(
             DIM,
             "watermark",
             match splits.is_empty() {
                 true => time,
-                false => format!("{time}, held back by {}", watermark::names(splits)),
+                false => format!("{time}, {relation} {}", watermark::names(splits)),
             },
         );
     }

@@ -66,7 +66,7 @@ function summary(flow) {
     ["Over the SLA", sla && [count(sla.breaches), note(`of ${count(sla.records)} took over ${duration(sla.limit_seconds)}`)]],
     ["Watermark lag", watermark && [
       watermark.time === null ? "no watermark yet" : duration(lagOf(watermark.time, now)),
-      splits.length > 0 && note(`held back by ${splits.slice(0, MAX_SPLITS).join(", ")}${more}`),
+      splits.length > 0 && note(`${watermark.time === null ? "waiting for" : "set by"} ${splits.slice(0, MAX_SPLITS).join(", ")}${more}`),
     ]],
   ]);
 }

@@ -12,7 +12,7 @@ fn they_find_the_job_beside_them() {
     let job = serve(&program, "--escalate 1 --checkpoint-interval 50ms");
     wait_until(|| {
         let shown = program.run("status").stdout;
-        ["restarts", "/s", "is unlucky", "held back by"]
+        ["restarts", "/s", "is unlucky", "set by"]
             .iter()
             .all(|it| shown.contains(it))
     });
@@ -21,7 +21,7 @@ fn they_find_the_job_beside_them() {
         "first for this: outage 1",
         "Running sums",
         "dead 1 in `check`",
-        "held back by numbers",
+        "set by numbers",
     ]);
 
     program

@@ -12,7 +12,7 @@ fn the_example_shows_as_a_graph_whose_numbers_move_and_leave_the_reader_alone() 
     assert_eq!(page.count(".chain"), 5);
     assert_eq!(page.count(".canvas .wire.key"), 2);
     assert_eq!(page.count(".canvas .wire.broadcast"), 1);
-    page.sees(".summary", "held back by orders");
+    page.sees(".summary", "set by orders");
     page.until("document.querySelector('.chart polyline')?.points.length > 1");
 
     page.press(".operator", "to_euros", ENTER);
