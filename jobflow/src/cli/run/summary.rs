@@ -33,7 +33,10 @@ pub(super) fn render(report: &Report, list_letters: &str, is_fresh: bool) -> Str
     summary += &table("", alignments, &rows);
     let mut advice = resumption(&flows, is_fresh);
     if report.dead() > 0 {
-        let letters = count(report.dead(), "dead letter");
+        let letters = match report.dead() {
+            1 => "dead letter".to_owned(),
+            dead => count(dead, "dead letter"),
+        };
         advice += &format!("To see the {letters}: {}\n", paint(BOLD, list_letters));
     }
     if !advice.is_empty() {
