@@ -131,20 +131,25 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     ///
     /// ```
     /// # jobflow::__doc_flow!(|env| {
-    /// env.from_iter([('a', 0), ('b', 1), ('a', 3)])
+    /// env.from_iter([('a', 0), ('b', 1), ('a', 3), ('b', 20)])
     ///     .event_time(|beat| beat.1)
     ///     .key_by(|beat| beat.0)
     ///     .with_timers()
     ///     .process(|deadline: &mut i64, _beat, cx| {
-    ///         cx.cancel_timer(*deadline);
+    ///         // A deadline that has passed must fire, however far the watermark trails.
+    ///         if *deadline > cx.time() {
+    ///             cx.cancel_timer(*deadline);
+    ///         }
     ///         *deadline = cx.time() + 10;
     ///         cx.set_timer(*deadline);
     ///     })
-    ///     .on_timer(|_deadline, timer, cx| {
+    ///     .on_timer(|deadline, timer, cx| {
     ///         cx.emit((*cx.key(), timer.time));
-    ///         cx.clear_state();
+    ///         if *deadline == timer.time {
+    ///             cx.clear_state();
+    ///         }
     ///     })
-    /// # } => [('b', 11), ('a', 13)]);
+    /// # } => [('b', 11), ('a', 13), ('b', 30)]);
     /// ```
     #[track_caller]
     pub fn with_timers(mut self) -> WithTimers<K, T, EventTimers> {
