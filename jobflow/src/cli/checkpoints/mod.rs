@@ -19,7 +19,8 @@ use crate::runtime::Shelf;
 use crate::time::show;
 
 pub(super) fn command() -> Command {
-    let state = args::state_flag().help("The folder or s3:// prefix of the state, or of a savepoint");
+    let state =
+        args::state_flag().help("The folder or s3:// prefix of the state, or of a savepoint");
     let with_flags = |name, about| {
         let command = Command::new(name).about(about);
         command.args([args::flow_flag(), state.clone()])
