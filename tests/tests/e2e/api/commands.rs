@@ -12,7 +12,7 @@ fn they_find_the_job_beside_them() {
     let job = serve(&program, "--escalate 1 --checkpoint-interval 50ms");
     wait_until(|| {
         let shown = program.run("status").stdout;
-        ["restarts", "/s", "is unlucky", "held back by"]
+        ["restarts", "/s", "is unlucky", "set by"]
             .iter()
             .all(|it| shown.contains(it))
     });
@@ -21,7 +21,7 @@ fn they_find_the_job_beside_them() {
         "first for this: outage 1",
         "Running sums",
         "dead 1 in `check`",
-        "held back by numbers",
+        "set by numbers",
     ]);
 
     program
@@ -36,7 +36,7 @@ fn they_find_the_job_beside_them() {
     let status: Value = serde_json::from_str(&program.run("status --json").stdout).unwrap();
     assert!(items(&status["report"]["flows"]).all(|flow| flow["is_paused"] == false));
 
-    program.run("stop").exits(0);
+    program.run("stop").exits(0).tells(&["To resume it"]);
     job.wait().exits(4).tells(&["Stopped sums"]);
     program.run("stop").exits(2).tells(&["not running"]);
 }
