@@ -59,9 +59,7 @@ fn pairs_are_found_while_pages_of_rows_come_and_go() {
     // Each record is up to eight seconds ahead of its turn.
     let mut times = Vec::from_iter(0..40_000);
     times.chunks_mut(8000).for_each(<[i64]>::reverse);
-    times
-        .chunks(500)
-        .for_each(|some| input.push(some.to_vec()));
+    times.chunks(500).for_each(|some| input.push(some.to_vec()));
     test.finish();
     let pairs = (0..40_000).flat_map(|time| [(time, time - 5000), (time, time)]);
     assert!(
