@@ -7,7 +7,7 @@ use foldhash::quality::RandomState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A folded multiplication for each word, as in foldhash. That branches on the length of a short
-/// string, which the processor guesses wrong about every other time, and takes twice as long here.
+/// string, which the processor guesses wrong about every other time.
 #[derive(Clone)]
 pub(crate) struct TableHash(TableHasher);
 

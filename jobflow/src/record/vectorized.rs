@@ -6,7 +6,7 @@
 pub(crate) fn vectorized<R>(work: impl FnOnce(bool) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if has_avx512() {
-        // It gains a quarter on the `chain` benchmark.
+        // On the loops of the `chain` benchmark, timed apart from the engine, it gains a quarter.
         // SAFETY: the processor has been found to have the features that it is compiled for.
         return unsafe { with_avx512(work) };
     }

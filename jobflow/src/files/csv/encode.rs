@@ -98,7 +98,7 @@ impl Dialect {
         let delimiter = self.delimiter.unwrap_or(',') as u8;
         let bytes = || cells.clone().flatten();
         let is_blank = bytes().all(u8::is_ascii_whitespace);
-        // Setting up a writer takes as long as writing a row, and most rows need none.
+        // Most rows need no quoting, and so no writer set up for them.
         if !is_blank && cells.clone().all(|cell| is_plain(cell, delimiter)) {
             for cell in cells {
                 buffer.extend_from_slice(cell);
